@@ -1,0 +1,1 @@
+"""Private catch-up cards for Slack and Matrix."""

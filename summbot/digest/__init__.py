@@ -1,0 +1,1 @@
+"""Messages in, card out. No I/O: models and caches are handed in."""

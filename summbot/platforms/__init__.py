@@ -1,0 +1,1 @@
+"""Connect, translate events and render cards: one folder a platform."""

@@ -1,0 +1,1 @@
+"""Tuning and evaluation. The bot never imports this."""
