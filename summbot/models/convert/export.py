@@ -1,0 +1,63 @@
+"""Load a checkpoint, merge its adapter, and write everything that serving needs."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import transformers
+from safetensors import safe_open
+
+from summbot.models.convert.bert import export_bert
+from summbot.models.convert.fetch import Checkpoint
+
+_LOADERS: dict[str, Any] = {
+    "encoder": transformers.AutoModel,
+    "scorer": transformers.AutoModelForSequenceClassification,
+}
+
+
+def export(kind: str, checkpoint: Checkpoint, folder: Path) -> None:
+    transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    model = _load(kind, checkpoint)
+    tokenizer: Any = transformers.AutoTokenizer.from_pretrained(checkpoint.base)
+    tokenizer.backend_tokenizer.save(str(folder / "tokenizer.json"))
+    segments = "token_type_ids" in tokenizer.model_input_names
+    manifest = export_bert(model, folder, classify=kind == "scorer", segments=segments)
+    manifest["identity"] = f"{folder.name}{checkpoint.commit[:8]}"
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+
+
+def _load(kind: str, checkpoint: Checkpoint) -> Any:
+    saved = _adapter_shapes(checkpoint.adapter) if checkpoint.adapter else {}
+    # An adapter may bring its own classifier, with another number of labels than its base.
+    labels = saved.get("classifier.out_proj.bias") or saved.get("classifier.bias")
+    model, report = _LOADERS[kind].from_pretrained(
+        checkpoint.base,
+        dtype="float32",
+        output_loading_info=True,
+        **({"num_labels": labels[0], "ignore_mismatched_sizes": True} if labels else {}),
+    )
+    # transformers fills missing weights with random numbers. Only a scorer uses the pooler.
+    unused = ("pooler.",) if kind == "encoder" else ()
+    missing = sorted(
+        key for key in report["missing_keys"] if key not in saved and not key.startswith(unused)
+    )
+    if missing:
+        raise ValueError(f"it has no weights for {missing[0]}")
+    if checkpoint.adapter is None:
+        return model
+    from peft import PeftModel
+
+    merged = PeftModel.from_pretrained(model, checkpoint.adapter)
+    if not any(key.split(".lora_")[0] in dict(model.named_modules()) for key in saved):
+        raise ValueError(f"the adapter was not trained on a {type(model).__name__}")
+    return merged.merge_and_unload()
+
+
+def _adapter_shapes(adapter: Path) -> dict[str, list[int]]:
+    with safe_open(adapter / "adapter_model.safetensors", "np") as weights:
+        return {
+            key.removeprefix("base_model.model."): weights.get_slice(key).get_shape()
+            for key in weights.keys()  # noqa: SIM118 (not a dict)
+        }
