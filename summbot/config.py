@@ -1,0 +1,288 @@
+"""Settings, from a YAML file and from `SUMMBOT_` environment variables, which win."""
+
+import difflib
+import os
+import re
+from collections.abc import Iterator
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_args
+from urllib.parse import urlsplit
+from zoneinfo import available_timezones
+
+import yaml
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import ErrorDetails
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
+
+from summbot.chat import Room, UserError
+
+MAX_FILE_BYTES = 1_000_000
+MAX_DURATION = timedelta(days=36_500)
+_PREFIX = "SUMMBOT_"
+_AMOUNT = r"(\d+(?:\.\d+)?)\s*(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)\s*"
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+
+
+def _duration(value: object) -> timedelta:
+    if isinstance(value, timedelta):
+        return value
+    text = str(value).strip().lower()
+    if text != "0" and not re.fullmatch(f"(?:{_AMOUNT})+", text):
+        raise ValueError("write a duration with its unit, such as 45s, 30m, 2h or 30d")
+    seconds = sum(float(number) * _SECONDS[unit[0]] for number, unit in re.findall(_AMOUNT, text))
+    if seconds > MAX_DURATION.total_seconds():
+        raise ValueError("the longest duration is 36500d")
+    return timedelta(seconds=seconds)
+
+
+def _zone(name: str) -> str:
+    for known in available_timezones():
+        if known.lower() == name.lower():
+            return known
+    raise ValueError("write an IANA time zone, such as Europe/Berlin or UTC")
+
+
+def _url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError("write a URL that begins with https:// or http://")
+    return url
+
+
+def _address(address: str) -> str:
+    if not re.fullmatch(r"\S+:[0-9]{1,5}", address) or int(address.rpartition(":")[2]) > 65_535:
+        raise ValueError("write host:port, such as 127.0.0.1:3000")
+    return address
+
+
+def _user_id(user_id: str) -> str:
+    if not re.fullmatch(r"@[^\s:]+:\S+", user_id):
+        raise ValueError('write a full Matrix id in quotes, such as "@summbot:example.org"')
+    return user_id
+
+
+def _items(value: object) -> object:
+    return re.findall(r"""[^\s,"'\[\]]+""", value) if isinstance(value, str) else value
+
+
+Duration = Annotated[timedelta, BeforeValidator(_duration)]
+Delivery = Annotated[
+    Literal["dm", "room", "ephemeral"], BeforeValidator(lambda value: str(value).strip().lower())
+]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        str_strip_whitespace=True,
+        coerce_numbers_to_str=True,
+        hide_input_in_errors=True,
+    )
+
+
+class ModelSettings(_Section):
+    name: str = Field("flan-t5", min_length=1)
+    threads: int = Field(0, ge=0, le=1024)  # 0 uses every core.
+    timeout: Duration = Field(timedelta(seconds=60), gt=timedelta(0))
+
+
+class TriggerSettings(_Section):
+    min_unread: int = Field(20, ge=1)
+    min_away: Duration = timedelta(hours=2)
+    min_speakers: int = Field(2, ge=1)
+    min_words: int | None = Field(None, ge=0)  # Unset: twice `min_unread`.
+    cooldown: Duration | None = None  # Unset: `min_away`.
+    daily_cap: int = Field(6, ge=0)
+
+
+class RoomSettings(_Section):
+    triggers: TriggerSettings = TriggerSettings()
+    delivery: Delivery = "dm"
+
+
+class SlackSettings(_Section):
+    bot_token: SecretStr
+    app_token: SecretStr | None = None  # Socket Mode.
+    signing_secret: SecretStr | None = None  # HTTP mode, when there is no `app_token`.
+    api_url: Annotated[str, AfterValidator(_url), AfterValidator(lambda url: url.rstrip("/") + "/")] = (
+        "https://slack.com/api/"
+    )
+    listen: Annotated[str, AfterValidator(_address)] = "127.0.0.1:3000"
+    poll_presence: bool = True
+
+    @model_validator(mode="after")
+    def _has_a_way_in(self) -> Self:
+        if not (self.app_token or self.signing_secret):
+            raise ValueError("set slack.app_token for Socket Mode, or slack.signing_secret for HTTP")
+        return self
+
+
+class MatrixSettings(_Section):
+    homeserver: Annotated[str, AfterValidator(_url), AfterValidator(lambda url: url.rstrip("/"))]
+    user_id: Annotated[str, AfterValidator(_user_id)]
+    password: SecretStr | None = None
+    access_token: SecretStr | None = None
+    # User ids and server names. Empty: the bot's own server.
+    invite_from: Annotated[list[str], BeforeValidator(_items)] = []
+    encryption: bool = True
+
+    @model_validator(mode="after")
+    def _can_log_in(self) -> Self:
+        if not (self.password or self.access_token):
+            raise ValueError("set matrix.password or matrix.access_token")
+        return self
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix=_PREFIX,
+        env_nested_delimiter="__",
+        env_ignore_empty=True,
+        extra="forbid",
+        frozen=True,
+        hide_input_in_errors=True,
+    )
+
+    data_dir: Annotated[Path, AfterValidator(Path.expanduser)] = Path("~/.local/share/summbot")
+    retention: Duration = Field(timedelta(days=30), gt=timedelta(0))
+    timezone: Annotated[str, AfterValidator(_zone)] = Field("UTC", validate_default=False)
+    delivery: Delivery = "dm"
+    commands_per_minute: int = Field(30, ge=1)
+    model: ModelSettings = ModelSettings()
+    triggers: TriggerSettings = TriggerSettings()
+    rooms: dict[str, RoomSettings] = {}
+    slack: SlackSettings | None = None
+    matrix: MatrixSettings | None = None
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings
+
+    def for_room(self, room: Room) -> RoomSettings:
+        """The general settings, with whatever this room's entry names put over them."""
+        entries = {key.removeprefix("#").casefold(): entry for key, entry in self.rooms.items()}
+        own = entries.get(room.id.casefold()) or entries.get(room.name.casefold()) or RoomSettings()
+        changed = {key: getattr(own.triggers, key) for key in own.triggers.model_fields_set}
+        return RoomSettings(
+            triggers=self.triggers.model_copy(update=changed),
+            delivery=own.delivery if "delivery" in own.model_fields_set else self.delivery,
+        )
+
+
+def load_settings(path: Path | None) -> Settings:
+    """With no path, the environment and the defaults alone."""
+    values = _read(path) if path else {}
+    for key in values.keys() - Settings.model_fields.keys():
+        raise UserError(f"{path}: {_unknown([key])}")
+    _check_environment()
+    try:
+        return Settings(**values)
+    except ValidationError as error:
+        raise UserError("Wrong settings. " + " ".join(map(_explain, error.errors()))) from None
+    except SettingsError as error:
+        raise UserError(f"Check the {_PREFIX} variables: {error}.") from None
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+        if len(content) > MAX_FILE_BYTES:
+            raise UserError(f"{path} is over 1 MB, too large for a config file.")
+        document = yaml.compose(content, yaml.SafeLoader)
+        values = _plain(document, path, 0) if document else None
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}. Start from config.example.yaml.") from None
+    except yaml.MarkedYAMLError as error:  # Its own text quotes the line, which may hold a secret.
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise UserError(
+            f"{path} is not valid YAML at or just before line {line}. Indent with spaces, put a space after"
+            " each colon, and quote values that begin with @, !, # or *."
+        ) from None
+    except (yaml.YAMLError, RecursionError):
+        raise UserError(f"{path} is not readable as YAML. Save it as UTF-8 text.") from None
+    if not isinstance(values, dict | None):
+        raise UserError(f"{path} must hold `key: value` lines, as config.example.yaml does.")
+    return values or {}
+
+
+def _plain(node: yaml.Node, path: Path, depth: int) -> Any:
+    """Keep values as typed: YAML itself would turn the password 0123 into 83, and lose a repeated key."""
+    where = f"{path}, line {node.start_mark.line + 1}"
+    if node.tag.startswith("!"):
+        raise UserError(f"{where}: put quotes around text that begins with !.")
+    if isinstance(node, yaml.ScalarNode):
+        return None if node.tag.endswith(":null") else node.value or None
+    if depth > 3:
+        raise UserError(f"{where}: no setting is nested this deeply.")
+    if isinstance(node, yaml.SequenceNode):
+        if not all(isinstance(item, yaml.ScalarNode) for item in node.value):
+            raise UserError(f"{where}: a list may hold only plain values.")
+        return [_plain(item, path, depth + 1) for item in node.value]
+    values = {}
+    for key_node, value_node in node.value:
+        key = str(_plain(key_node, path, depth + 1)).lower()
+        if key in values:
+            raise UserError(f"{where}: {_name([key])} is set twice. Keep one.")
+        values[key] = _plain(value_node, path, depth + 1)
+    return {key: value for key, value in values.items() if value is not None} or None
+
+
+def _keys(model: type[BaseModel] = Settings) -> Iterator[str]:
+    for name, field in model.model_fields.items():
+        yield name
+        for kind in (field.annotation, *get_args(field.annotation)):
+            if name != "rooms" and isinstance(kind, type) and issubclass(kind, BaseModel):
+                yield from (f"{name}.{key}" for key in _keys(kind))
+
+
+def _check_environment() -> None:
+    """pydantic-settings passes over a variable whose first part it does not know."""
+    known = [_PREFIX + key.upper().replace(".", "__") for key in _keys()]
+    for variable in map(str.upper, os.environ):
+        section, nested, _ = variable.removeprefix(_PREFIX).lower().partition("__")
+        if variable.startswith(_PREFIX) and section not in Settings.model_fields:
+            close = difflib.get_close_matches(variable, known, 1, 0.9)
+            if close or nested:
+                hint = f"Did you mean {close[0]}?" if close else "See config.example.yaml."
+                raise UserError(f"The environment variable {variable} is not a setting. {hint}")
+
+
+def _name(location: list[str]) -> str:
+    # In `password:secret: x` the secret has become part of the key.
+    return ".".join([*location[:-1], re.split(r"[:=\s]", location[-1])[0][:40]])
+
+
+def _unknown(location: list[str]) -> str:
+    close = difflib.get_close_matches(_name(location), list(_keys()), 1)
+    hint = f"Did you mean {close[0]}?" if close else "See config.example.yaml."
+    return f"{_name(location)} is not a setting. {hint}"
+
+
+def _explain(error: ErrorDetails) -> str:
+    location = [str(part) for part in error["loc"]]
+    if error["type"] == "extra_forbidden":
+        return _unknown(location)
+    if error["type"] == "missing":
+        return f"{_name(location)} is missing."
+    if error["type"] in ("model_type", "dict_type"):
+        return f"{_name(location)} must hold indented `key: value` lines."
+    return f"{_name(location)}: {error['msg'].removeprefix('Value error, ')}."
