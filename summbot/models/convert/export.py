@@ -8,6 +8,7 @@ import transformers
 from safetensors import safe_open
 
 from summbot.models.convert.bert import export_bert
+from summbot.models.convert.calibrate import record_input_peaks
 from summbot.models.convert.fetch import Checkpoint
 
 _LOADERS: dict[str, Any] = {
@@ -22,6 +23,7 @@ def export(kind: str, checkpoint: Checkpoint, folder: Path) -> None:
     model = _load(kind, checkpoint)
     tokenizer: Any = transformers.AutoTokenizer.from_pretrained(checkpoint.base)
     tokenizer.backend_tokenizer.save(str(folder / "tokenizer.json"))
+    record_input_peaks(model, tokenizer)
     segments = "token_type_ids" in tokenizer.model_input_names
     manifest = export_bert(model, folder, classify=kind == "scorer", segments=segments)
     manifest["identity"] = f"{folder.name}{checkpoint.commit[:8]}"

@@ -28,6 +28,14 @@ def _quantize_rows(matrix: Floats) -> tuple[Any, Floats]:
     return np.rint(matrix / scales[:, None]).astype(np.int8), scales
 
 
+def _balance(input_peaks: Floats, weights: Sequence[Floats]) -> Floats:
+    """Factors that move part of each loud input channel's range into the weights (SmoothQuant)."""
+    weight_peaks = np.max([np.abs(weight).max(axis=0) for weight in weights], axis=0)
+    # A channel that was quiet in the samples may not be quiet in use, so it counts as average.
+    inputs, columns = (np.maximum(peaks / peaks.mean(), 1) for peaks in (input_peaks, weight_peaks))
+    return np.asarray(np.sqrt(inputs / columns), np.float32)
+
+
 class Graph:
     """Each method adds nodes and returns the names of their results."""
 
@@ -69,12 +77,15 @@ class Graph:
         Each token is scaled by its own peak. ONNX Runtime's dynamic quantisation shares one scale
         across the batch, which is less exact and makes a text's result depend on its neighbours.
         """
+        weights = [array(linear.weight) for linear in linears]
+        balance = _balance(array(linears[0].input_peaks), weights)
+        states = self.op("Mul", states, 1 / balance)
         peak = self.op("ReduceMax", self.op("Abs", states), axes=[-1])
         step, zero = np.float32(1 / 127), np.uint8(128)
         quantized = self.op("QuantizeLinear", self.op("Div", states, peak), step, zero)
         results = []
-        for linear in linears:
-            values, scales = _quantize_rows(array(linear.weight))
+        for linear, weight in zip(linears, weights, strict=True):
+            values, scales = _quantize_rows(weight * balance)
             product = self.op(
                 "MatMulIntegerToFloat", quantized, values.T, step, scales, zero, domain=_FUSED
             )
