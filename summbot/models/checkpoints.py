@@ -57,9 +57,7 @@ def adapter_base(source: str) -> str | None:
     except (OSError, ValueError, KeyError, TypeError):
         base = None
     if not base or Path(base, ADAPTER_CONFIG).is_file():
-        raise ModelUnavailable(
-            f"{config} must be JSON that names a full model in base_model_name_or_path."
-        )
+        raise ModelUnavailable(f"{config} must be JSON that names a full model in base_model_name_or_path.")
     return base
 
 

@@ -24,9 +24,7 @@ class _Bert:
         self._tokenizer = runtime.open_tokenizer(folder, min(max_tokens, manifest["positions"]))
         self._graph = runtime.open_graph(folder / "encoder.onnx", threads)
 
-    def _run(
-        self, encodings: Sequence[Encoding]
-    ) -> Iterator[tuple[list[int], Floats, NDArray[np.bool_]]]:
+    def _run(self, encodings: Sequence[Encoding]) -> Iterator[tuple[list[int], Floats, NDArray[np.bool_]]]:
         """For each batch: its indices, the graph's output, and which tokens are real."""
         for batch in runtime.batches_by_length([len(each) for each in encodings], _BATCH_TOKENS):
             tokens = [encodings[index].ids for index in batch]
@@ -43,9 +41,7 @@ class _Bert:
 class Encoder(_Bert):
     def embed(self, texts: Sequence[str]) -> Floats:
         """Each text's mean last hidden state, [texts, width], not normalised."""
-        encodings = [
-            self._tokenizer.encode(runtime.tokenizable(text, TEXT_TOKENS)) for text in texts
-        ]
+        encodings = [self._tokenizer.encode(runtime.tokenizable(text, TEXT_TOKENS)) for text in texts]
         vectors = np.empty((len(texts), self._width), np.float32)
         for batch, states, real in self._run(encodings):
             vectors[batch] = states.mean(axis=1, where=real[:, :, None])

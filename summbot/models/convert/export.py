@@ -7,13 +7,16 @@ from typing import Any
 import transformers
 from safetensors import safe_open
 
+from summbot.models.checkpoints import TUNED_MARKER
 from summbot.models.convert.bert import export_bert
 from summbot.models.convert.calibrate import record_input_peaks
 from summbot.models.convert.fetch import Checkpoint
+from summbot.models.convert.seq2seq import export_seq2seq
 
 _LOADERS: dict[str, Any] = {
     "encoder": transformers.AutoModel,
     "scorer": transformers.AutoModelForSequenceClassification,
+    "seq2seq": transformers.AutoModelForSeq2SeqLM,
 }
 
 
@@ -24,8 +27,13 @@ def export(kind: str, checkpoint: Checkpoint, folder: Path) -> None:
     tokenizer: Any = transformers.AutoTokenizer.from_pretrained(checkpoint.base)
     tokenizer.backend_tokenizer.save(str(folder / "tokenizer.json"))
     record_input_peaks(model, tokenizer)
-    segments = "token_type_ids" in tokenizer.model_input_names
-    manifest = export_bert(model, folder, classify=kind == "scorer", segments=segments)
+    if kind == "seq2seq":
+        manifest = export_seq2seq(model, folder)
+        tuned = checkpoint.adapter is not None or (checkpoint.base / TUNED_MARKER).is_file()
+        manifest["follows_instructions"] = tuned or model.config.model_type == "t5"
+    else:
+        segments = "token_type_ids" in tokenizer.model_input_names
+        manifest = export_bert(model, folder, classify=kind == "scorer", segments=segments)
     manifest["identity"] = f"{folder.name}{checkpoint.commit[:8]}"
     (folder / "manifest.json").write_text(json.dumps(manifest))
 
@@ -42,9 +50,7 @@ def _load(kind: str, checkpoint: Checkpoint) -> Any:
     )
     # transformers fills missing weights with random numbers. Only a scorer uses the pooler.
     unused = ("pooler.",) if kind == "encoder" else ()
-    missing = sorted(
-        key for key in report["missing_keys"] if key not in saved and not key.startswith(unused)
-    )
+    missing = sorted(key for key in report["missing_keys"] if key not in saved and not key.startswith(unused))
     if missing:
         raise ValueError(f"it has no weights for {missing[0]}")
     if checkpoint.adapter is None:

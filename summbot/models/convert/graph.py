@@ -86,9 +86,7 @@ class Graph:
         results = []
         for linear, weight in zip(linears, weights, strict=True):
             values, scales = _quantize_rows(weight * balance)
-            product = self.op(
-                "MatMulIntegerToFloat", quantized, values.T, step, scales, zero, domain=_FUSED
-            )
+            product = self.op("MatMulIntegerToFloat", quantized, values.T, step, scales, zero, domain=_FUSED)
             result = self.op("Mul", product, peak)
             if linear.bias is not None:
                 result = self.op("Add", result, array(linear.bias))

@@ -1,0 +1,75 @@
+"""Write text with a T5, Pegasus or BART checkpoint."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from summbot.models import runtime
+from summbot.models.cache import converted
+from summbot.models.checkpoints import resolve_preset
+from summbot.models.decoding import Decoding
+from summbot.models.search import Search, Settings
+
+# The decoder's memory grows with the batch's prompt tokens and with the slots that it will fill.
+_BATCH_TOKENS = 1024
+# About this many tokens pass through the decoder in the time it takes to read its weights.
+_STEP_TOKENS = 12
+
+
+class Seq2Seq:
+    def __init__(self, folder: Path, threads: int) -> None:
+        manifest = runtime.read_manifest(folder)
+        self.identity: str = manifest["identity"]
+        self.follows_instructions: bool = manifest["follows_instructions"]
+        self._positions: int = manifest["positions"]
+        self._settings = Settings(**manifest["settings"])
+        self._tokenizer = runtime.open_tokenizer(folder, self._positions)
+        self._encoder = runtime.open_graph(folder / "encoder.onnx", threads)
+        self._decoder = runtime.open_graph(folder / "decoder.onnx", threads)
+
+    def knows(self, character: str) -> bool:
+        """Whether the character survives the vocabulary unchanged. Of white space, only a space does."""
+        text = f"a{character}a"
+        return self._decode(self._encode(text)) == text
+
+    def generate(
+        self, prompts: Sequence[str], *, max_tokens: int, candidates: int = 1
+    ) -> list[list[tuple[str, float]]]:
+        """For each prompt, best first: a text and its tokens' mean log-probability.
+
+        One candidate is greedy decoding, and more are a beam search of that width. A prompt is cut
+        at the model's position limit, and a text that has not ended by `max_tokens` is cut there.
+        """
+        if max_tokens < 1 or candidates < 1:
+            raise ValueError("max_tokens and candidates must be at least 1")
+        max_tokens = min(max_tokens, self._positions)
+        sources = [self._encode(prompt) for prompt in prompts]
+        searches = [Search(source, self._settings, candidates, max_tokens) for source in sources]
+        sizes = [len(source) + candidates * max_tokens for source in sources]
+        for batch in runtime.batches_by_length(sizes, _BATCH_TOKENS):
+            decoding = Decoding(self._encoder, self._decoder, [sources[index] for index in batch])
+            self._finish([searches[index] for index in batch], decoding, candidates)
+        return [[(self._decode(tokens), score) for tokens, score in each.results()] for each in searches]
+
+    def _finish(self, searches: list[Search], decoding: Decoding, width: int) -> None:
+        while searches:
+            wanted = [search.wanted(_STEP_TOKENS // len(searches)) for search in searches]
+            answers = decoding.score(wanted, self._settings.choices_needed(width))
+            for search, scored in zip(searches, answers, strict=True):
+                search.scored.update(scored)
+                search.advance()
+            running = [row for row, search in enumerate(searches) if not search.done]
+            if len(running) < len(searches):
+                decoding.keep(running)
+                searches = [searches[row] for row in running]
+
+    def _encode(self, text: str) -> list[int]:
+        return list(self._tokenizer.encode(runtime.tokenizable(text, self._positions)).ids)
+
+    def _decode(self, tokens: Sequence[int]) -> str:
+        # Pegasus writes <n> between sentences.
+        return " ".join(self._tokenizer.decode(list(tokens)).replace("<n>", " ").split())
+
+
+def load_seq2seq(name: str, *, threads: int = 0) -> Seq2Seq:
+    """Load a preset, a hub id, a model folder or a LoRA adapter folder."""
+    return Seq2Seq(converted(resolve_preset(name), "seq2seq"), threads)
