@@ -18,7 +18,7 @@ Kind = Literal["encoder", "scorer", "seq2seq"]
 CACHE_VARIABLE = "SUMM_MODEL_CACHE"  # names that begin with SUMMBOT_ are settings
 FAILURE_FILE = "failure.txt"
 # Raise a number when the converter's output changes, so that old conversions are not used.
-_FORMATS: dict[Kind, int] = {"encoder": 2, "scorer": 2, "seq2seq": 1}
+_FORMATS: dict[Kind, int] = {"encoder": 3, "scorer": 3, "seq2seq": 3}
 
 
 def converted(name: str, kind: Kind) -> Path:

@@ -20,6 +20,11 @@ Ints = NDArray[np.int64]
 HIDDEN = np.float32(-1e9)
 # No word piece is this long on average, so text cut here still fills the model's window.
 CHARACTERS_PER_TOKEN = 32
+# A graph that averages a row of ones with the largest products that int8 allows.
+PROBE_FILE = "probe.onnx"
+PROBE_WIDTH = 64
+
+_PROVIDERS = ["CPUExecutionProvider"]
 
 
 def open_graph(path: Path, threads: int) -> onnxruntime.InferenceSession:
@@ -28,12 +33,19 @@ def open_graph(path: Path, threads: int) -> onnxruntime.InferenceSession:
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
     options.enable_mem_pattern = False  # it keeps a plan for every input shape it has seen
-    options.enable_cpu_mem_arena = False  # an arena never gives its peak back
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    # Without this, int8 products overflow on x86 processors that lack VNNI.
-    options.add_session_config_entry("session.x64quantprecision", "1")
+    options.add_session_config_entry("session.force_spinning_stop", "1")  # threads sleep between runs
     with _reading(path):
-        return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+        if _products_overflow(path.with_name(PROBE_FILE)):
+            options.add_session_config_entry("session.x64quantprecision", "1")
+        return onnxruntime.InferenceSession(path, options, providers=_PROVIDERS)
+
+
+def _products_overflow(probe: Path) -> bool:
+    """The fast int8 kernel saturates on x86 without VNNI. The exact one takes twice as long."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(probe, options, providers=_PROVIDERS)
+    return bool(session.run(None, {"ones": np.ones((4, PROBE_WIDTH), np.float32)})[0].min() < 0.99)
 
 
 def open_tokenizer(folder: Path, max_tokens: int) -> Tokenizer:

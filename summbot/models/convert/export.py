@@ -2,8 +2,10 @@
 
 import json
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
+import torch
 import transformers
 from safetensors import safe_open
 
@@ -11,7 +13,9 @@ from summbot.models.checkpoints import TUNED_MARKER
 from summbot.models.convert.bert import export_bert
 from summbot.models.convert.calibrate import record_input_peaks
 from summbot.models.convert.fetch import Checkpoint
+from summbot.models.convert.graph import Graph
 from summbot.models.convert.seq2seq import export_seq2seq
+from summbot.models.runtime import PROBE_FILE, PROBE_WIDTH
 
 _LOADERS: dict[str, Any] = {
     "encoder": transformers.AutoModel,
@@ -23,7 +27,7 @@ _LOADERS: dict[str, Any] = {
 def export(kind: str, checkpoint: Checkpoint, folder: Path) -> None:
     transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
     transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
-    model = _load(kind, checkpoint)
+    model = load_checkpoint(kind, checkpoint)
     tokenizer: Any = transformers.AutoTokenizer.from_pretrained(checkpoint.base)
     tokenizer.backend_tokenizer.save(str(folder / "tokenizer.json"))
     record_input_peaks(model, tokenizer)
@@ -34,11 +38,23 @@ def export(kind: str, checkpoint: Checkpoint, folder: Path) -> None:
     else:
         segments = "token_type_ids" in tokenizer.model_input_names
         manifest = export_bert(model, folder, classify=kind == "scorer", segments=segments)
+    _write_probe(folder / PROBE_FILE)
     manifest["identity"] = f"{folder.name}{checkpoint.commit[:8]}"
     (folder / "manifest.json").write_text(json.dumps(manifest))
 
 
-def _load(kind: str, checkpoint: Checkpoint) -> Any:
+def _write_probe(path: Path) -> None:
+    mean = SimpleNamespace(
+        weight=torch.full((PROBE_WIDTH, PROBE_WIDTH), 1 / PROBE_WIDTH),
+        bias=None,
+        input_peaks=torch.ones(PROBE_WIDTH),
+    )
+    graph = Graph()
+    graph.output(graph.linear(graph.input("ones"), mean))
+    graph.save(path)
+
+
+def load_checkpoint(kind: str, checkpoint: Checkpoint) -> Any:
     saved = _adapter_shapes(checkpoint.adapter) if checkpoint.adapter else {}
     # An adapter may bring its own classifier, with another number of labels than its base.
     labels = saved.get("classifier.out_proj.bias") or saved.get("classifier.bias")
