@@ -1,0 +1,1 @@
+"""Slack. Importing this package, or its export reader, loads no Slack library."""
