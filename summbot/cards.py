@@ -7,8 +7,10 @@ from typing import Literal, Protocol
 from summbot.chat import Button, Inbox, Message, Person, Room
 
 Kind = Literal["summary", "quote"]
-Mark = Literal["decision", "action", "question"]
+Mark = Literal["decision", "action", "question", "request"]
 Length = Literal["brief", "normal", "detailed"]
+Style = Literal["plain", "strong", "muted"]
+Role = Literal["heading", "body", "footer"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +44,7 @@ class Topic:
     people: tuple[str, ...]
     messages: tuple[str, ...]
     importance: float
-    highlights: tuple[Line, ...] = ()  # Every decision, action and open question, in `lines` or not.
+    highlights: tuple[Line, ...] = ()  # Every decision, action, open question and request, in `lines` or not.
     details: tuple[Line, ...] = ()  # What a detailed card shows in place of `lines`.
     status: Literal["final", "pending", "failed", "foreign"] = "final"  # Or why no model wrote for it.
 
@@ -76,7 +78,7 @@ class Card:
 @dataclass(frozen=True, slots=True)
 class Span:
     text: str  # Always literal, on one line.
-    style: Literal["plain", "strong", "muted"] = "plain"
+    style: Style = "plain"
     link: Ref | None = None
 
 
@@ -85,7 +87,7 @@ class Section:
     """Lines that stay together. A page that is too long loses whole "body" sections, from the end."""
 
     lines: tuple[tuple[Span, ...], ...]
-    role: Literal["heading", "body", "footer"] = "body"
+    role: Role = "body"
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,76 +1,156 @@
-"""The one pipeline behind the terminal, the demo and both bots. Its calls block: keep them off the event loop."""
+"""The one pipeline behind the terminal and both bots. Its calls block: keep them off the event loop."""
 
+import hashlib
+import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import datetime
-from typing import Protocol
+from dataclasses import replace
 
-from summbot.cards import Answer, RoomCard, Topic
-from summbot.chat import Message, Note, Person, Room
+from pydantic import TypeAdapter
 
-LINK_WINDOW = 100  # How many of a room's latest notes `Pipeline.link` looks back on.
+from summbot.cards import Answer, Line, Topic, link_to
+from summbot.chat import Message, Note
+from summbot.digest import answer, topics
+from summbot.digest.compose import compose, speakers_in
+from summbot.digest.draft import Draft, shortened, spoken
+from summbot.digest.excerpt import Excerpt
+from summbot.digest.interfaces import Memo, Model, Models
+from summbot.digest.quotes import quote
+from summbot.digest.topics import LINK_WINDOW
+from summbot.digest.vectors import embed
+from summbot.digest.words import content, is_foreign
+from summbot.digest.write import Job, stands_alone, write
+
+__all__ = ["LINK_WINDOW", "Excerpt", "Memo", "Pipeline"]
+
+log = logging.getLogger(__name__)
+_TOPIC = TypeAdapter(Topic)
+_RULES_VERSION = 1  # Raise it when the same models would tell a topic differently.
 
 
-class Memo(Protocol):
-    """Where finished work is kept. Keys cover content and model, so an entry is never stale."""
-
-    def get(self, key: str) -> str | None: ...
-
-    def put(self, key: str, value: str, room: str, topic: str) -> None:
-        """`value` holds text from this topic, and must go when one of its messages is edited or deleted."""
+def _key(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
 
-@dataclass(frozen=True, slots=True)
-class Excerpt:
-    """One topic as one reader meets it, oldest first. All of it must be readable by that reader."""
-
-    new: tuple[Note, ...]
-    earlier: tuple[Note, ...] = ()  # Context from before the reader's position.
+def _identities(*models: Model | None) -> list[str]:
+    return [model.identity for model in models if model]
 
 
 class Pipeline:
-    reader_id: str  # Notes made under another id must be read again.
+    compose = staticmethod(compose)
+
+    def __init__(self, models: Models | None = None) -> None:
+        self.models = models = models or Models()
+        readers = models.readers
+        # Notes made under another id must be read again.
+        self.reader_id = _key(_identities(readers.meaning, readers.role))[:16] if readers else ""
+        selector = readers.selector if readers else None
+        self._writing_id = _key(_RULES_VERSION, _identities(models.writer, models.verifier))
+        self._telling_id = _key(self._writing_id, self.reader_id, _identities(selector))
 
     def link(self, messages: Sequence[Message], known: Sequence[Note]) -> list[Note]:
-        """Give each new message of one room its topic and vectors.
+        """Notes for the new messages of one room, after any known note that changes topic (a thread's root).
 
         `known` is the room's last `LINK_WINDOW` notes, oldest first, preceded by the notes of any
         older messages that `messages` name as `thread` or `reply_to`.
         """
-        raise NotImplementedError
+        arrived = self.reread([Note(message, message.id) for message in messages])
+        return topics.link(arrived, known, self.models.readers.linker if self.models.readers else None)
 
     def reread(self, notes: Sequence[Note]) -> list[Note]:
         """Fresh vectors after an edit. The topic stays."""
-        raise NotImplementedError
+        readers, texts = self.models.readers, [note.message.text for note in notes]
+        if readers is None:
+            return [Note(note.message, note.topic) for note in notes]
+        vectors = zip(notes, embed(readers.meaning, texts), embed(readers.role, texts), strict=True)
+        return [Note(note.message, note.topic, meaning, role) for note, meaning, role in vectors]
 
     def summarize(self, excerpts: Sequence[Excerpt], memo: Memo, *, write: bool = True) -> list[Topic]:
         """One topic for each excerpt. A model that fails gives quotes with the status "failed".
 
         Without `write` no slow model runs: what the memo lacks is quoted, with the status "pending".
         """
-        raise NotImplementedError
+        speakers = speakers_in(excerpts)
+        keys = [
+            _key(
+                self._telling_id,
+                len(excerpt.earlier),
+                [(speakers[note.message.author.id], *_facts(note.message)) for note in excerpt.notes],
+            )
+            for excerpt in excerpts
+        ]
+        told = {at: _TOPIC.validate_json(kept) for at, key in enumerate(keys) if (kept := memo.get(key))}
+        drafts = {
+            at: Draft(excerpt, speakers, self.models.readers)
+            for at, excerpt in enumerate(excerpts)
+            if at not in told
+        }
+        jobs = {at: draft.jobs() if self.models.writer else [] for at, draft in drafts.items()}
+        homes = {job: excerpts[at].new[0] for at in jobs for job in jobs[at]}
+        written = {job: text for job in homes if (text := memo.get(self._job_key(job))) is not None}
+        if write:
+            for job, text in self._write([job for job in homes if job not in written]).items():
+                written[job] = text
+                memo.put(self._job_key(job), text, homes[job].message.room, homes[job].topic)
+        for at, draft in drafts.items():
+            told[at] = draft.topic(*(written.get(job, "") for job in jobs[at]))
+            if all(job in written for job in jobs[at]):
+                first = excerpts[at].new[0]
+                memo.put(keys[at], _TOPIC.dump_json(told[at]).decode(), first.message.room, first.topic)
+            else:
+                told[at] = replace(told[at], status="failed" if write else "pending")
+        return [told[at] for at in range(len(excerpts))]
 
-    def compose(
-        self,
-        room: Room,
-        excerpts: Sequence[Excerpt],
-        topics: Sequence[Topic],
-        *,
-        reader: Person | None = None,
-        since: datetime | None = None,
-        follows: Sequence[str] = (),
-    ) -> RoomCard:
-        """Rank the topics for this reader and find what needs them. Quick."""
-        raise NotImplementedError
+    def _job_key(self, job: Job) -> str:
+        return _key(
+            self._writing_id,
+            job.task,
+            [(each.room, each.id, each.author.name, each.text) for each in job.messages],
+        )
+
+    def _write(self, jobs: Sequence[Job]) -> dict[Job, str]:
+        """Leaves out the jobs that the model fails on, so that one bad input spoils no other."""
+        if not jobs or self.models.writer is None:
+            return {}
+        try:
+            return dict(zip(jobs, write(jobs, self.models.writer, self.models.verifier), strict=True))
+        except Exception as error:
+            if len(jobs) > 1:
+                return self._write(jobs[: len(jobs) // 2]) | self._write(jobs[len(jobs) // 2 :])
+            log.warning(
+                "The model failed with %s; quoting instead.", type(error).__name__
+            )  # Its text may be chat.
+            return {}
 
     def meaning(self, query: str) -> bytes:
         """The query as a vector to compare with `Note.meaning`."""
-        raise NotImplementedError
+        return embed(self.models.readers.meaning, [query])[0] if self.models.readers else b""
 
     def answer(self, query: str, notes: Sequence[Note]) -> Answer:
-        """Answer from whole conversations, of any rooms, each oldest first. A few thousand notes are fine."""
-        raise NotImplementedError
+        """Answer from whole conversations, of any rooms, each oldest first."""
+        hits = answer.evidence(answer.rerank(query, answer.retrieve(query, notes, self.models), self.models))
+        speakers = speakers_in([Excerpt(hit.conversation) for hit in hits])
+        said = [spoken(hit.note.message, speakers) for hit in hits]
+        jobs = {
+            message: Job("answer", (shortened(message),), query)
+            for message in said
+            if stands_alone(message) and not is_foreign([message.text])
+        }
+        written = self._write(list(jobs.values()))
+        lines = []
+        for message in said:
+            sentence = written.get(jobs[message]) if message in jobs else None
+            text = sentence or quote(
+                message.text, lambda runs: [len(content(run) & content(query)) for run in runs]
+            )
+            lines.append(
+                Line(text, "summary" if sentence else "quote", message.author.name, link_to(message))
+            )
+        return Answer(tuple(lines))
 
     def about(self, subject: str, notes: Sequence[Note]) -> list[Excerpt]:
         """The conversations among `notes` that concern a subject or an "@person", best first."""
-        raise NotImplementedError
+        return [Excerpt(group) for group in answer.concerning(subject, notes, self.models)]
+
+
+def _facts(message: Message) -> tuple[object, ...]:
+    return message.room, message.id, message.author.id, message.text, message.thread, message.reply_to

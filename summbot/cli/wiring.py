@@ -1,0 +1,38 @@
+"""Hands the models to the pipeline."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from summbot.digest.interfaces import Models, Readers
+from summbot.models import shipped
+from summbot.models.checkpoints import ModelUnavailable
+from summbot.models.encoder import load_encoder, load_pair_scorer
+from summbot.models.heads import Head
+from summbot.models.seq2seq import load_seq2seq
+
+Loaded = TypeVar("Loaded")
+
+
+def load_models(
+    name: str, *, threads: int = 0, answering: bool = True, weights: Path = shipped.WEIGHTS
+) -> tuple[Models, list[ModelUnavailable]]:
+    """Whatever loads, and the reason for each model that does not."""
+    failures: list[ModelUnavailable] = []
+
+    def load(loader: Callable[..., Loaded], source: str | Path) -> Loaded | None:
+        try:
+            return loader(str(source), threads=threads)
+        except ModelUnavailable as error:
+            failures.append(error)
+            return None
+
+    writer = load(load_seq2seq, name)
+    meaning = load(load_encoder, shipped.MEANING)
+    role = load(load_encoder, weights / "role") if meaning else None
+    readers = None
+    if meaning and role:
+        readers = Readers(meaning, role, Head(weights / "linker.onnx"), Head(weights / "selector.onnx"))
+    verifier = load(load_pair_scorer, weights / "verifier") if writer else None
+    reranker = load(load_pair_scorer, weights / "reranker") if readers and answering else None
+    return Models(readers, writer, verifier, reranker), failures

@@ -1,0 +1,153 @@
+"""A topic told in quotes, and the writing that would make it read better."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from summbot.cards import Line, Mark, Topic, link_to
+from summbot.chat import Message, Note
+from summbot.digest import highlights
+from summbot.digest.excerpt import Excerpt
+from summbot.digest.interfaces import Readers
+from summbot.digest.quotes import most_content, quote
+from summbot.digest.secrets import hide_secrets
+from summbot.digest.select import select
+from summbot.digest.tags import Tag, tag
+from summbot.digest.titles import own_title
+from summbot.digest.vectors import embed
+from summbot.digest.words import content, is_foreign
+from summbot.digest.write import Job, stands_alone
+
+_WORDS = 30  # After the opening. A long topic gets more.
+_DETAILED_WORDS = 120
+_WRITER_WORDS = 60  # Of one message.
+
+
+class Draft:
+    def __init__(self, excerpt: Excerpt, speakers: Mapping[str, str], readers: Readers | None) -> None:
+        self._speakers = speakers
+        self._ids = tuple(note.message.id for note in excerpt.new)
+        self._notes = notes = [note for note in excerpt.notes if note.message.text.strip()]
+        self._first_new = sum(bool(note.message.text.strip()) for note in excerpt.earlier)
+        self._foreign = is_foreign(note.message.text for note in notes[:50])
+        self._readers = None if self._foreign else readers
+        self._quotes: dict[int, str] = {}
+        self._chosen: list[int] = []
+        if len(notes) > self._first_new:
+            self._tags = tag(notes, self._readers.selector if self._readers else None)
+            extra = min(len(self._ids) // 3, _WORDS)
+            self._chosen = select(notes, self._tags, self._first_new, words=_WORDS + extra)
+
+    def jobs(self) -> list[Job]:
+        """A title, and then a sentence if the opening can be rewritten safely."""
+        if not self._chosen or self._foreign:
+            return []
+        opening = self._chosen[0]
+        jobs = [title_job([self._spoken(at) for at in range(opening, min(opening + 6, len(self._notes)))])]
+        # What is decided or promised stays in the speaker's words.
+        if stands_alone(self._spoken(opening)) and self._mark(opening) in (None, "question"):
+            jobs.append(Job("sentence", (shortened(self._spoken(opening)),)))
+        return jobs
+
+    def topic(self, title: str = "", sentence: str = "") -> Topic:
+        new = range(self._first_new, len(self._notes))
+        turns = Counter(self._speakers[self._notes[at].message.author.id] for at in new)
+        found = tuple(self._highlight(at, mark) for at in new for mark in highlights.marks(self._tags[at]))
+        if not self._chosen:
+            return Topic("", (), (), self._ids, 0, tuple(line for line in found if line.mark == "request"))
+        opening = self._chosen[0]
+
+        def lines(chosen: Sequence[int]) -> tuple[Line, ...]:
+            quotes = [self._line(at, self._mark(at)) for at in sorted({*chosen})]
+            return (
+                (replace(quotes[0], text=sentence, kind="summary"), *quotes[1:])
+                if sentence
+                else tuple(quotes)
+            )
+
+        detailed = select(self._notes, self._tags, self._first_new, words=_DETAILED_WORDS)
+        detailed += [at for at in new if at > opening and self._mark(at)]
+        title = title or own_title(self._quote(opening), [note.message.text for note in self._notes])
+        return Topic(
+            title,
+            lines(self._chosen),
+            tuple(name for name, _ in turns.most_common()),
+            self._ids,
+            self._importance(len(turns)),
+            found,
+            lines(self._chosen + detailed),
+            "foreign" if self._foreign else "final",
+        )
+
+    def _importance(self, people: int) -> float:
+        """Size counts for little, so that a small topic that settles something outranks a long ramble."""
+        most = self._tags[self._first_new :].max(axis=0)
+        settled = 2 * most[Tag.DECISION] + most[Tag.ACTION] + 0.5 * most[Tag.QUESTION]
+        size = 0.3 * np.log(len(self._ids)) + 0.3 * np.log(people)
+        return round(float((1 - most[Tag.CHATTER]) * (1 + settled + size)), 3)
+
+    def _spoken(self, at: int) -> Message:
+        return spoken(self._notes[at].message, self._speakers)
+
+    def _mark(self, at: int) -> Mark | None:
+        found = highlights.marks(self._tags[at]) if at >= self._first_new else []
+        return next((mark for mark in found if mark != "request"), None)
+
+    def _line(self, at: int, mark: Mark | None) -> Line:
+        message = self._notes[at].message
+        return Line(self._quote(at), "quote", self._speakers[message.author.id], link_to(message), mark)
+
+    def _highlight(self, at: int, mark: Mark) -> Line:
+        message = self._notes[at].message
+        if mark == "request":  # Its words are cut later, around the name of whoever reads it.
+            handler = highlights.handler(self._notes, self._tags, at)
+            handled_by = self._speakers[handler.id] if handler else None
+            return Line(
+                "", "quote", self._speakers[message.author.id], link_to(message), mark, handled_by=handled_by
+            )
+        if mark == "action":
+            people = list({note.message.author.id: note.message.author for note in self._notes}.values())
+            return replace(self._line(at, mark), owner=self._speakers[highlights.owner(message, people).id])
+        return self._line(at, mark)
+
+    def _quote(self, at: int) -> str:
+        if at not in self._quotes:
+            self._quotes[at] = quote(
+                hide_secrets(self._notes[at].message.text), lambda runs: self._rank(at, runs)
+            )
+        return self._quotes[at]
+
+    def _rank(self, at: int, runs: Sequence[str]) -> list[float]:
+        """How well each run of sentences would serve in place of the whole message."""
+        if self._readers is None:
+            return most_content(runs)
+        start = max(0, at - 10)
+        nearby, note = self._notes[start : at + 10], self._notes[at]
+        purpose = Tag.OPENING if self._chosen[:1] == [at] else Tag.OUTCOME
+        scores = []
+        for run, role in zip(runs, embed(self._readers.role, runs), strict=True):
+            nearby[at - start] = Note(replace(note.message, text=run), note.topic, note.meaning, role)
+            tags = tag(nearby, self._readers.selector)[at - start]
+            scores.append(float(tags[purpose] + tags[Tag.EVIDENCE] + tags[Tag.DECISION] - tags[Tag.CHATTER]))
+        return [score + 0.02 * size for score, size in zip(scores, most_content(runs), strict=True)]
+
+
+def spoken(message: Message, speakers: Mapping[str, str]) -> Message:
+    """As a card may repeat it."""
+    author = replace(message.author, name=speakers[message.author.id])
+    return replace(message, author=author, text=hide_secrets(message.text))
+
+
+def shortened(message: Message, words: int = _WRITER_WORDS) -> Message:
+    return replace(message, text=quote(message.text, limit=words).strip("… "))
+
+
+def title_job(messages: Sequence[Message]) -> Job:
+    """From the opening and, when that says little, what follows. So the title holds as the topic grows."""
+    chosen = [shortened(messages[0])]
+    for message in messages[1:6]:
+        if len(content(" ".join(each.text for each in chosen))) < 8 and content(message.text):
+            chosen.append(shortened(message, 25))
+    return Job("title", tuple(chosen))

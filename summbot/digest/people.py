@@ -1,0 +1,54 @@
+"""Who a message names, and how to tell namesakes apart."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import lru_cache
+
+from summbot.chat import Message, Person
+from summbot.digest.words import FUNCTION_WORDS, words
+
+
+@lru_cache(maxsize=4096)
+def _name_pattern(name: str) -> re.Pattern[str]:
+    """The whole name or its first part, as "priya" for "priya.n". A name such as "Will" needs its "@"."""
+    forms = {name, *words(name)[:1]}
+    bare = {form for form in forms if len(form) > 1 and form.casefold() not in FUNCTION_WORDS}
+    patterns = [
+        re.escape(form) if form in bare else rf"@{re.escape(form)}|^{re.escape(form)}[:,]" for form in forms
+    ]
+    return re.compile(
+        rf"(?<![\w/])(?:{'|'.join(sorted(patterns, key=len, reverse=True))})(?!\w)", re.IGNORECASE
+    )
+
+
+def find_name(text: str, person: Person) -> re.Match[str] | None:
+    return _name_pattern(person.name).search(text) if person.name else None
+
+
+def names(message: Message, person: Person) -> bool:
+    return person.id in message.mentions or bool(find_name(message.text, person))
+
+
+def addresses(message: Message, person: Person) -> bool:
+    """By a mention, or by opening with the name."""
+    if person.id in message.mentions:
+        return True
+    found = find_name(message.text, person)
+    if not found:
+        return False
+    if message.text[max(found.start() - 1, 0)] == "@" or found[0].startswith("@"):
+        return not message.mentions  # Where the platform lists them, this is a namesake.
+    return found.start() == 0 and message.text[found.end() : found.end() + 1] in (":", ",")
+
+
+def distinct_names(people: Iterable[Person]) -> dict[str, str]:
+    """A name for each id. People who share one get their id beside it."""
+    latest = {person.id: " ".join(person.name.split()) or person.id for person in people}
+    holders = defaultdict(list)
+    for person, name in latest.items():
+        holders[name.casefold()].append(person)
+    return {
+        person: f"{name} ({person})" if len(holders[name.casefold()]) > 1 and name != person else name
+        for person, name in latest.items()
+    }

@@ -1,0 +1,107 @@
+"""What each message does in its conversation, as probabilities."""
+
+from collections import Counter
+from collections.abc import Sequence
+from enum import IntEnum
+
+import numpy as np
+
+from summbot.chat import Note
+from summbot.digest.interfaces import Floats, Head, sigmoid
+from summbot.digest.vectors import unpack
+from summbot.digest.words import CODE, MENTION, URL, content, is_pleasantry, words
+
+
+class Tag(IntEnum):
+    OPENING = 0  # States the subject. One message a conversation.
+    OUTCOME = 1  # Tells how it ended. One message at most.
+    EVIDENCE = 2  # Worth reading: the opening, the outcome, and what they rest on.
+    SUPERSEDED = 3
+    DECISION = 4
+    ACTION = 5
+    QUESTION = 6  # Still open.
+    REQUEST = 7  # To one person.
+    HANDLED = 8  # Given that it is a request.
+    CHATTER = 9  # The whole conversation is.
+
+
+def features(notes: Sequence[Note]) -> dict[str, Floats]:
+    count = len(notes)
+    meaning = unpack([note.meaning for note in notes])
+    centre = meaning.mean(axis=0)
+    centre /= np.linalg.norm(centre) + 1e-6
+    authors = [note.message.author.id for note in notes]
+    turns = Counter(authors)
+    said = [content(note.message.text) for note in notes]
+    last_said = {word: at for at, stems in enumerate(said) for word in stems}
+    first_said = {word: at for at, stems in reversed(list(enumerate(said))) for word in stems}
+    last_turn = {author: at for at, author in enumerate(authors)}
+    rows = []
+    for at, note in enumerate(notes):
+        text, size = note.message.text, max(len(said[at]), 1)
+        later = meaning[at + 1 : at + 40] @ meaning[at]
+        rows.append(
+            [
+                at / count,
+                at == 0,
+                at == count - 1,
+                1 / (1 + at),
+                1 / (count - at),
+                np.log(count) / 3,
+                np.log1p(len(words(text))) / 3,
+                np.log(size) / 3,
+                "?" in text,
+                any(character.isdigit() for character in text[:500]),
+                bool(URL.search(text)),
+                bool(CODE.search(text)),
+                bool(MENTION.search(text)),
+                is_pleasantry(text),
+                note.message.author.is_bot,
+                authors[at] == authors[0],
+                at > 0 and authors[at] == authors[at - 1],
+                at > 1 and authors[at] == authors[at - 2],
+                last_turn[authors[at]] == at,
+                turns[authors[at]] / count,
+                np.log(len(turns)) / 2,
+                meaning[at] @ centre,
+                meaning[at] @ meaning[0],
+                meaning[at] @ meaning[at - 1] if at else 0,
+                later[0] if len(later) else 0,
+                later.max(initial=0),
+                sum(last_said[word] > at for word in said[at]) / size,
+                sum(first_said[word] < at for word in said[at]) / size,
+                len(said[at] & said[0]) / size,
+            ]
+        )
+    return {"rows": np.array(rows, dtype=np.float32), "role": unpack([note.role for note in notes])}
+
+
+def tag(notes: Sequence[Note], selector: Head | None) -> Floats:
+    """A row for each message, a column for each `Tag`."""
+    if selector is None:
+        return _unsupervised(notes)
+    logits = selector.run(features(notes))
+    tags = sigmoid(logits)
+    for single in (Tag.OPENING, Tag.OUTCOME):  # Messages compete with each other, and with "none" at zero.
+        tags[:, single] = np.exp(logits[:, single] - np.logaddexp.reduce(logits[:, single], initial=0))
+    tags[:, Tag.CHATTER] = sigmoid(logits[:, Tag.CHATTER].mean())
+    return tags
+
+
+def _unsupervised(notes: Sequence[Note]) -> Floats:
+    """For any language: a message matters when its words recur, and a later one is likelier to stand."""
+    said = [frozenset() if is_pleasantry(note.message.text) else content(note.message.text) for note in notes]
+    spread = Counter(word for stems in said for word in stems)
+    weight = np.array(
+        [sum(np.log1p(spread[word]) for word in stems) / np.sqrt(len(stems) + 3) for stems in said]
+    )
+    central = weight / (weight.max() + 1e-6)
+    progress = np.linspace(0, 1, len(notes))
+    asks = np.array([note.message.text.rstrip().endswith(("?", "？", "؟")) for note in notes])
+    tags = np.zeros((len(notes), len(Tag)), dtype=np.float32)
+    tags[np.argmax(central >= 0.4), Tag.OPENING] = 1
+    tags[:, Tag.OUTCOME] = central * (0.2 + 0.8 * progress) * np.where(asks, 0.4, 1)
+    tags[:, Tag.EVIDENCE] = central / 2
+    tags[:, Tag.REQUEST] = 0.5
+    tags[:, Tag.CHATTER] = len(spread) < 3
+    return tags

@@ -1,0 +1,37 @@
+"""A title from a conversation's own words, for when no model writes one."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from summbot.digest.quotes import one_line
+from summbot.digest.secrets import HIDDEN
+from summbot.digest.words import CODE, MENTION, URL, content
+
+_WORDS = 5
+_CHARS = 48
+
+
+def own_title(opening: str, texts: Sequence[str]) -> str:
+    """The stretch of the opening whose words recur most in the conversation."""
+    spread = Counter(word for text in texts for word in content(text))
+    prose = MENTION.sub(",", URL.sub(",", CODE.sub(",", opening.replace(HIDDEN, ","))))
+    clauses = [one_line(clause).split() for clause in re.split(r"[,.;:!?](?:\s|$)|[,()\n。，、！？]", prose)]
+    phrases = [
+        clause[start:end]
+        for clause in clauses
+        for start in range(len(clause))
+        for end in range(start + 1, min(start + _WORDS, len(clause)) + 1)
+        if content(clause[start]) and content(clause[end - 1])
+    ]
+    if not phrases:
+        return "Link" if URL.search(opening) else "Conversation"
+
+    def weight(phrase: list[str]) -> float:
+        return sum(spread[word] ** 0.5 * min(len(word), 6) for word in content(" ".join(phrase))) - len(
+            phrase
+        )
+
+    title = " ".join(max(phrases, key=weight)).strip("\"'*_")
+    title = title if len(title) <= _CHARS else title[:_CHARS] + "…"
+    return title[:1].upper() + title[1:]

@@ -1,0 +1,8 @@
+"""The weights that come with summbot, and the public models that they build on."""
+
+from pathlib import Path
+
+WEIGHTS = Path(__file__).parents[1] / "weights"
+MEANING = "sentence-transformers/all-MiniLM-L6-v2"
+VERIFIER_BASE = "cross-encoder/nli-MiniLM2-L6-H768"
+RERANKER_BASE = "cross-encoder/ms-marco-MiniLM-L6-v2"
