@@ -22,7 +22,13 @@ from pydantic import (
     model_validator,
 )
 from pydantic_core import ErrorDetails
-from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
+from pydantic_settings import (
+    BaseSettings,
+    NoDecode,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+)
 
 from summbot.chat import Room, UserError
 
@@ -134,7 +140,7 @@ class MatrixSettings(_Section):
     password: SecretStr | None = None
     access_token: SecretStr | None = None
     # User ids and server names. Empty: the bot's own server.
-    invite_from: Annotated[list[str], BeforeValidator(_items)] = []
+    invite_from: Annotated[list[str], NoDecode, BeforeValidator(_items)] = []
     encryption: bool = True
 
     @model_validator(mode="after")
