@@ -1,6 +1,7 @@
 """Small BERT-like models: one embeds texts, the other scores pairs of texts."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -51,10 +52,8 @@ class Encoder(_Bert):
 class PairScorer(_Bert):
     def score(self, pairs: Sequence[tuple[str, str]]) -> Floats:
         """The classifier's logits, [pairs, labels]. The longer text of a pair is cut first."""
-        encodings = [
-            self._tokenizer.encode(*(runtime.tokenizable(text, PAIR_TOKENS) for text in pair))
-            for pair in pairs
-        ]
+        cut = partial(runtime.tokenizable, max_tokens=PAIR_TOKENS)
+        encodings = [self._tokenizer.encode(cut(first), cut(second)) for first, second in pairs]
         logits = np.empty((len(pairs), self._width), np.float32)
         for batch, output, _ in self._run(encodings):
             logits[batch] = output

@@ -33,7 +33,9 @@ def open_graph(path: Path, threads: int) -> onnxruntime.InferenceSession:
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
     options.enable_mem_pattern = False  # it keeps a plan for every input shape it has seen
-    options.add_session_config_entry("session.force_spinning_stop", "1")  # threads sleep between runs
+    # Threads spin only briefly between operators, and sleep between runs.
+    options.add_session_config_entry("session.intra_op.spin_duration_us", "100")
+    options.add_session_config_entry("session.force_spinning_stop", "1")
     with _reading(path):
         if _products_overflow(path.with_name(PROBE_FILE)):
             options.add_session_config_entry("session.x64quantprecision", "1")

@@ -13,6 +13,7 @@ Prefix = tuple[int, ...]  # begins with the start token
 Choices = list[tuple[int, float]]  # the likeliest next tokens, with their log-probabilities
 
 _LONGEST_MATCH = 4
+_DRAFTED_PER_MATCHED = 3  # the longer the copying has gone on, the likelier it is to go on
 _SPARE_CHOICES = 8  # in case the likeliest tokens would repeat a phrase
 
 
@@ -76,7 +77,8 @@ class Search:
         places = self._places.get(prefix[-1])
         if not places:
             return ()
-        return self._source[max(places, key=matched) + 1 : -1]
+        place = max(places, key=matched)
+        return self._source[place + 1 : -1][: _DRAFTED_PER_MATCHED * matched(place)]
 
     def advance(self) -> None:
         while self._beams and all(prefix in self.scored for prefix, _ in self._beams):

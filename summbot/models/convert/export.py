@@ -74,7 +74,8 @@ def load_checkpoint(kind: str, checkpoint: Checkpoint) -> Any:
     from peft import PeftModel
 
     merged = PeftModel.from_pretrained(model, checkpoint.adapter)
-    if not any(key.split(".lora_")[0] in dict(model.named_modules()) for key in saved):
+    modules = dict(model.named_modules())
+    if any(key.split(".lora_")[0] not in modules for key in saved if ".lora_" in key):
         raise ValueError(f"the adapter was not trained on a {type(model).__name__}")
     return merged.merge_and_unload()
 

@@ -22,6 +22,10 @@ def fetch(source: str) -> Checkpoint:
     adapter = Path(source) if base else None
     name = base or source
     if Path(name).is_dir():
+        if not Path(name, "config.json").is_file():
+            raise ModelUnavailable(
+                f"The folder {name} has no config.json. Name the folder that the model was saved in."
+            )
         return Checkpoint(Path(name), adapter, commit="")
     folder = _download(name, "model*.safetensors")
     if not any(folder.glob("model*.safetensors")):
