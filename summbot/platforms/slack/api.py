@@ -20,7 +20,7 @@ from summbot.platforms.slack.translate import Json
 
 TIMEOUT_SECONDS = 15
 FIRST_PAUSE_SECONDS = 0.5
-LONGEST_PAUSE_SECONDS = 60
+LONGEST_PAUSE_SECONDS = 30
 
 _BAD_TOKEN = {
     "account_inactive",
@@ -45,7 +45,8 @@ log = logging.getLogger(__name__)
 
 # Both libraries log whole payloads, even in warnings.
 for _library in ("slack_bolt", "slack_sdk"):
-    logging.getLogger(_library).propagate = False
+    logging.getLogger(_library).setLevel(logging.CRITICAL + 1)
+    logging.getLogger(_library).propagate = False  # Bolt gives some of its loggers the root's level.
     logging.getLogger(_library).addHandler(logging.NullHandler())
 
 

@@ -36,6 +36,7 @@ def bolt_app(api: Api, receive: Callable[[Json], Awaitable[bool]], signing_secre
 
     app = AsyncApp(
         name="slack_bolt.summbot",  # Bolt names loggers after the app, and these must stay silent too.
+        logger=logging.getLogger("slack_bolt"),
         client=api.client,
         authorize=authorize,
         signing_secret=signing_secret,
@@ -83,18 +84,15 @@ async def serve_socket(app: AsyncApp, api: Api, app_token: str, on_ready: Callab
                 url = (await api.insist("apps.connections.open", app_token=app_token))["url"]
             except Refused as error:
                 raise UserError(f"{error}. Check slack.app_token, and that Socket Mode is on.") from None
-            opened = time.monotonic()
+            opened, pause = time.monotonic(), min(pause * 2, LONGEST_PAUSE_SECONDS)
             try:
                 async with session.ws_connect(url, heartbeat=HEARTBEAT_SECONDS, proxy=api.client.proxy) as ws:
+                    pause = FIRST_PAUSE_SECONDS
                     if await _listen(app, ws, answers, on_ready) == "link_disabled":
                         raise UserError("Socket Mode was switched off. Switch it on in the app's settings.")
             except (aiohttp.ClientError, OSError) as error:  # Its text would hold the socket's ticket.
                 log.warning("Lost the connection to Slack (%s)", type(error).__name__)
-            if time.monotonic() - opened > pause:
-                pause = FIRST_PAUSE_SECONDS
-            else:
-                await asyncio.sleep(pause)
-                pause = min(pause * 2, LONGEST_PAUSE_SECONDS)
+            await asyncio.sleep(opened + pause - time.monotonic())  # No wait after a connection that lasted.
 
 
 async def _listen(

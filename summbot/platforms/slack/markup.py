@@ -10,7 +10,8 @@ from summbot.chat import Person
 
 _ENTITIES = {"&amp;": "&", "&lt;": "<", "&gt;": ">"}  # Slack knows no others.
 _ENTITY = re.compile("|".join(_ENTITIES))
-_BRACKET = r"<(?P<target>[^<>|\s]+)(?:\|(?P<label>[^<>]*))?>"
+# Apps often forget to escape, so "List<String>" is no link. Only a date's format may hold spaces.
+_BRACKET = r"<(?P<target>!date\^[^<>|]+|(?:[@#!]|[A-Za-z][A-Za-z0-9+.-]*:)[^<>|\s]+)(?:\|(?P<label>[^<>]*))?>"
 _IN_CODE = re.compile(f"{_BRACKET}|{_ENTITY.pattern}")
 _TOKEN = re.compile(
     r"(?P<code>```.+?```|`[^`\n]+`)|(?<![A-Za-z0-9]):(?P<emoji>[a-z0-9_+-]{1,60}):|" + _IN_CODE.pattern,

@@ -45,7 +45,8 @@ class Rooms:
                 if error.code != "channel_not_found":
                     raise
                 channel = {}
-            inside = channel.get("is_member") and not (channel.get("is_archived") or channel.get("is_mpim"))
+            member = channel.get("is_member", channel.get("is_private"))  # Only members see a private one.
+            inside = member and not (channel.get("is_archived") or channel.get("is_mpim"))
             await self._commit(room, to_room(channel) if inside else None, now)
 
     async def move(self, room: str, to: str) -> None:

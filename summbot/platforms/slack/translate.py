@@ -65,7 +65,7 @@ def _clean(text: str) -> str:
 
 
 def _is_speech(raw: Json) -> bool:
-    return raw.get("subtype") in _SPEECH and raw.get("type", "message") == "message"
+    return raw.get("subtype") in _SPEECH
 
 
 def _user(raw: Json) -> str | None:
