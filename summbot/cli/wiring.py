@@ -1,17 +1,24 @@
 """Hands the models to the pipeline."""
 
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
+from summbot.config import ModelSettings
 from summbot.digest.interfaces import Models, Readers
+from summbot.digest.pipeline import Pipeline
 from summbot.models import shipped
 from summbot.models.checkpoints import ModelUnavailable
 from summbot.models.encoder import load_encoder, load_pair_scorer
 from summbot.models.heads import Head
 from summbot.models.seq2seq import load_seq2seq
 
+log = logging.getLogger(__name__)
 Loaded = TypeVar("Loaded")
+
+NO_WRITER = "The summary model could not be loaded, so this card is made of quotes."
+INCOMPLETE = "Some models could not be loaded, so this card is rougher and quotes more."
 
 
 def load_models(
@@ -36,3 +43,17 @@ def load_models(
     verifier = load(load_pair_scorer, weights / "verifier") if writer else None
     reranker = load(load_pair_scorer, weights / "reranker") if readers and answering else None
     return Models(readers, writer, verifier, reranker), failures
+
+
+def load_pipeline(
+    name: str | None = None, *, required: bool = False, threads: int = 0, answering: bool = True
+) -> tuple[Pipeline, tuple[str, ...]]:
+    """The pipeline, and what its cards must say about missing models. Each remedy goes to the log."""
+    models, failures = load_models(
+        ModelSettings().name if name is None else name, threads=threads, answering=answering
+    )
+    if required and not models.writer:
+        raise failures[0]
+    for failure in failures:
+        log.warning("%s", failure)
+    return Pipeline(models), (INCOMPLETE if models.writer else NO_WRITER,) if failures else ()

@@ -1,0 +1,133 @@
+"""The commands and their options. Each imports its work when it is called, so that `--help` is quick."""
+
+import io
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from summbot.chat import UserError
+from summbot.cli.logs import printable, start_logging
+
+app = typer.Typer(
+    help="Private catch-up cards for Slack and Matrix, made on your own CPU.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # They would show local variables, which hold messages and tokens.
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+ConfigFile = Annotated[
+    Path | None,
+    Option("--config", metavar="FILE", help="The settings. Default: ./config.yaml, if there is one."),
+]
+
+
+class Output(StrEnum):
+    TEXT = "text"
+    MARKDOWN = "markdown"
+    JSON = "json"
+
+
+class Length(StrEnum):
+    BRIEF = "brief"
+    NORMAL = "normal"
+    DETAILED = "detailed"
+
+
+@app.command()
+def demo() -> None:
+    """Show the card for a bundled room.
+
+    The room is played through the real bot, and Ana comes back to it.
+    """
+    from summbot.cli.demo import show_demo
+
+    show_demo()
+
+
+@app.command()
+def summarize(
+    path: Annotated[Path, Argument(metavar="PATH", help="A file or folder, or - for standard input.")],
+    room: Annotated[str | None, Option(metavar="NAME", help="Only this room, by name or id.")] = None,
+    user: Annotated[str | None, Option(metavar="NAME", help="Show what needs this person.")] = None,
+    since: Annotated[
+        str | None, Option(metavar="TIME", help="From this time: 2h, yesterday, 9:30, 2026-03-02.")
+    ] = None,
+    until: Annotated[str | None, Option(metavar="TIME", help="Up to, but not including, this time.")] = None,
+    query: Annotated[str | None, Option(metavar="QUESTION", help="Answer this from the messages.")] = None,
+    model: Annotated[
+        str | None, Option(metavar="NAME", help="flan-t5 (the default), pegasus, a hub id or a folder.")
+    ] = None,
+    length: Annotated[Length, Option(case_sensitive=False, help="How much to tell.")] = Length.NORMAL,
+    output: Annotated[
+        Output, Option("--format", case_sensitive=False, help="How to print it.")
+    ] = Output.TEXT,
+) -> None:
+    """Make a card of an export or a log.
+
+    Reads a Slack export (ZIP or folder), an Element export, JSON Lines, or a `name: text` or IRC log.
+    """
+    from summbot.cli.summarize import summarize_file
+
+    summarize_file(
+        path,
+        room=room,
+        user=user,
+        since=since,
+        until=until,
+        query=query,
+        model=model,
+        output=output.value,
+        length=length.value,
+    )
+
+
+@app.command()
+def run(config: ConfigFile = None) -> None:
+    """Run the bot on Slack, Matrix or both."""
+    from summbot.cli.stopping import exit_on_signals
+
+    start_logging(timed=True)
+    exit_on_signals()  # Before the slow imports.
+    from summbot.cli.run import run_bot
+
+    run_bot(_or_default(config))
+
+
+@app.command()
+def forget(
+    user: Annotated[str | None, Option(metavar="ID", help="A Slack member id or a Matrix id.")] = None,
+    room: Annotated[str | None, Option(metavar="NAME", help="A room's name or id.")] = None,
+    config: ConfigFile = None,
+) -> None:
+    """Erase a person's or a room's stored messages.
+
+    The bot may be running meanwhile.
+    """
+    if bool(user) == bool(room):
+        raise UserError("Give either --user or --room.")
+    from summbot import store
+    from summbot.config import load_settings
+
+    erased = store.forget(load_settings(_or_default(config)).data_dir, user=user, room=room)
+    print(f"Erased {erased:,} message{'s' * (erased != 1)}.")
+
+
+def _or_default(config: Path | None) -> Path | None:
+    return config or next(filter(Path.is_file, [Path("config.yaml")]), None)
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # The terminal's encoding may lack a chat's characters.
+    start_logging()
+    try:
+        app(prog_name="summbot")
+    except UserError as error:
+        print(f"summbot: {printable(str(error))}", file=sys.stderr)
+        sys.exit(2)
