@@ -1,0 +1,1 @@
+"""Matrix: connect, translate events, render cards. Only `crypto` imports matrix-nio."""

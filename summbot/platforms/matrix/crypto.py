@@ -1,0 +1,167 @@
+"""End-to-end encryption: matrix-nio's Olm machine and key store, driven by the bot's own requests."""
+
+import asyncio
+import json
+import logging
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+from uuid import uuid4
+
+from nio import KeysClaimResponse, KeysQueryResponse, KeysUploadResponse, RoomKeyEvent, ToDeviceEvent
+from nio.crypto import Olm
+from nio.store import SqliteStore
+
+from summbot.cards import TryLater
+from summbot.platforms.matrix.server import Server
+from summbot.platforms.matrix.translate import SPOKEN, Json, dig, items, mapping, string
+
+log = logging.getLogger(__name__)
+
+for library in ("nio", "peewee"):  # They log whole events and stored keys.
+    logging.getLogger(library).setLevel(logging.CRITICAL + 1)
+
+
+class KeysLost(Exception):
+    """The key store is not the one that this device published."""
+
+
+class Crypto:
+    def __init__(self, server: Server, user: str, device: str, folder: Path) -> None:
+        self._server = server
+        self._sharing = asyncio.Lock()
+        path = folder / f"keys-{quote(device, safe='')}.db"
+        path.touch(0o600)
+        try:
+            self._olm = Olm(user, device, SqliteStore(user, device, str(folder), database_name=path.name))
+            self._database = self._olm.store.database
+            self._database.execute_sql(
+                "CREATE TABLE IF NOT EXISTS owners (session TEXT PRIMARY KEY, user TEXT)"
+            )
+        except Exception:  # A damaged file fails in peewee, SQLite or vodozemac, each in its own way.
+            raise KeysLost from None
+
+    def close(self) -> None:
+        self._database.close()
+
+    async def publish(self) -> None:
+        user, device = self._olm.user_id, self._olm.device_id
+        answer = await self._server.post("keys", "query", body={"device_keys": {user: [device]}})
+        published = string(answer, "device_keys", user, device, "keys", f"ed25519:{device}")
+        if published not in ("", self._olm.account.identity_keys["ed25519"]):
+            raise KeysLost
+        self._olm.account.shared = bool(published)
+        await self._refill()
+
+    def receive(self, sync: Json) -> None:
+        for raw in items(sync, "to_device", "events"):
+            if string(raw, "type") != "m.room.encrypted":
+                continue
+            with self._database.atomic():  # A key can be unwrapped only once, so keep all of it or none.
+                try:
+                    key = self._olm.handle_to_device_event(ToDeviceEvent.parse_event(raw))
+                except Exception as error:
+                    log.warning("Skipped a malformed key message (%s)", type(error).__name__)
+                    continue
+                if isinstance(key, RoomKeyEvent):
+                    owner = (f"{key.sender_key} {key.session_id}", key.sender)
+                    self._database.execute_sql("INSERT OR IGNORE INTO owners VALUES (?, ?)", owner)
+
+    async def maintain(self, sync: Json) -> None:
+        """Refill the one-time keys, and open new channels to devices whose messages no longer decrypt."""
+        left = mapping(sync, "device_one_time_keys_count").get("signed_curve25519", 0)
+        if left < self._olm.account.max_one_time_keys:
+            await self._refill()
+        if self._olm.wedged_devices:
+            await self._claim(self._olm.get_users_for_key_claiming())
+            self._olm.wedged_devices.clear()
+        while self._olm.outgoing_to_device_messages:
+            message = self._olm.outgoing_to_device_messages.pop()
+            await self._server.put("sendToDevice", message.type, uuid4().hex, body=message.as_dict())
+
+    def has_key(self, room: str, sender: str, session: str) -> bool:
+        return self._session(room, sender, session) is not None
+
+    def decrypt(self, room: str, event: Json) -> Json:
+        """The readable event, or the same one when it cannot be read."""
+        session = self._session(room, event["sender"], string(event, "content", "session_id"))
+        if session is None:
+            return event
+        try:
+            inner = json.loads(session.decrypt(string(event, "content", "ciphertext"))[0])
+        except Exception as error:
+            log.warning("Could not decrypt %s (%s)", event["event_id"], type(error).__name__)
+            return event
+        content, kind = mapping(inner, "content"), string(inner, "type")
+        if relation := dig(event, "content", "m.relates_to"):
+            content["m.relates_to"] = relation
+        # The server cannot check the right to send what is inside, so it is never state or a redaction.
+        trusted = kind in (*SPOKEN, "m.reaction") and string(inner, "room_id") == room
+        return event | {"type": kind if trusted else "ignored", "content": content}
+
+    async def devices(self, people: Collection[str]) -> set[tuple[str, str]]:
+        """Asked anew for each card, so that a device that has signed out gets no more keys."""
+        answer = await self._server.post("keys", "query", body={"device_keys": {p: [] for p in people}})
+        self._learn(KeysQueryResponse, answer)
+        found = {(p, device.id) for p in people for device in self._olm.device_store.active_user_devices(p)}
+        if not found and answer.get("failures"):
+            raise TryLater("the recipient's server did not list their devices")
+        return found
+
+    async def encrypt(self, room: str, people: Collection[str], content: Json) -> Json:
+        async with self._sharing:
+            devices = await self.devices(people)
+            olm = self._olm
+            if (
+                olm.should_share_group_session(room)
+                or olm.outbound_group_sessions[room].users_shared_with != devices
+            ):
+                await self._share(room, people)
+                if devices and not olm.outbound_group_sessions[room].users_shared_with:
+                    raise TryLater("none of the recipient's devices has a key left to reach it with")
+            sealed: Json = olm.group_encrypt(room, {"type": "m.room.message", "content": content})
+        return sealed | {key: content[key] for key in ["m.relates_to"] if key in content}
+
+    async def _share(self, room: str, people: Collection[str]) -> None:
+        await self._claim(self._olm.get_missing_sessions(list(people)))
+        self._olm.create_outbound_group_session(room)
+        session = self._olm.outbound_group_sessions[room]
+        for devices, body in self._olm.share_group_session_parallel(
+            room, people, ignore_unverified_devices=True
+        ):
+            await self._server.put("sendToDevice", "m.room.encrypted", uuid4().hex, body=body)
+            session.users_shared_with.update(devices)
+        session.shared = True
+
+    async def _claim(self, devices: Mapping[str, Collection[str]]) -> None:
+        if devices:
+            wanted = {user: dict.fromkeys(ids, "signed_curve25519") for user, ids in devices.items()}
+            answer = await self._server.post("keys", "claim", body={"one_time_keys": wanted})
+            self._learn(KeysClaimResponse, answer)
+
+    def _learn(self, response: Any, answer: Json) -> None:
+        try:
+            self._olm.handle_response(response.from_dict({"failures": {}} | answer))
+        except Exception as error:  # Other people's clients wrote these keys.
+            raise TryLater(f"a device's keys are malformed ({type(error).__name__})") from None
+
+    async def _refill(self) -> None:
+        counts = mapping(await self._server.post("keys", "upload", body={}), "one_time_key_counts")
+        self._olm.uploaded_key_count = counts.get("signed_curve25519", 0)
+        if self._olm.should_upload_keys:
+            keys = self._olm.share_keys()
+            self._olm.save_account()  # First, or a crash leaves keys on the server that the bot has lost.
+            await self._server.post("keys", "upload", body=keys)
+            self._olm.handle_response(KeysUploadResponse(0, self._olm.account.max_one_time_keys))
+
+    def _session(self, room: str, sender: str, session: str) -> Any:
+        """Only the sender's own, or a newcomer could repost old ciphertext to have it read to them."""
+        for key, sessions in self._olm.inbound_group_store[room].items():
+            if session in sessions:
+                owner = self._database.execute_sql(
+                    "SELECT user FROM owners WHERE session = ?", (f"{key} {session}",)
+                )
+                if owner.fetchone() == (sender,):
+                    return sessions[session]
+        return None
