@@ -1,0 +1,42 @@
+"""The bot, decided once for every platform."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+
+from summbot.bot.bot import Bot
+from summbot.bot.context import Clock, Context, utc_now
+from summbot.bot.lanes import Lanes
+from summbot.cards import Platform
+from summbot.chat import UserError
+from summbot.config import Settings
+from summbot.digest.pipeline import Pipeline
+from summbot.store import Store, forget
+from summbot.store.database import claim
+
+__all__ = ["forget", "serve"]
+
+
+async def serve(
+    settings: Settings,
+    platforms: Sequence[Platform],
+    pipeline: Pipeline,
+    notices: Sequence[str] = (),
+    *,
+    clock: Clock = utc_now,
+) -> None:
+    """Run until cancelled, or until a `UserError` stops everything. `notices` go on every card."""
+    with ExitStack() as stack:
+        stack.enter_context(claim(settings.data_dir))
+        stores = [stack.enter_context(closing(Store(settings.data_dir, each.name))) for each in platforms]
+        lanes = stack.enter_context(closing(Lanes(settings.model.timeout.total_seconds())))
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                for platform, store in zip(platforms, stores, strict=True):
+                    bot = Bot(Context(settings, platform, store, clock), pipeline, lanes, notices)
+                    tasks.create_task(bot.run())
+        except ExceptionGroup as group:
+            first: BaseException = group.subgroup(UserError) or group
+            while isinstance(first, ExceptionGroup):
+                first = first.exceptions[0]
+            raise first from None

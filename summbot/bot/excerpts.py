@@ -1,0 +1,48 @@
+"""A view's messages, as the pipeline takes them. Cards and precomputing share this, and so the cache."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from summbot.chat import Note
+from summbot.digest.compose import speakers_in
+from summbot.digest.excerpt import Excerpt, conversations
+from summbot.digest.pipeline import Pipeline
+from summbot.store import Store
+from summbot.store.notes import UNREAD, View
+
+CONTEXT = 12  # Messages from before the reader's position, for each topic.
+
+
+def is_read(notes: Sequence[Note]) -> bool:
+    return all(note.topic != UNREAD for note in notes)
+
+
+def roughly_linked(notes: Sequence[Note]) -> list[Note]:
+    """Topics for the moment, found without a model, while the linker is behind."""
+    linked: dict[tuple[str, str], Note] = {}
+    for room in dict.fromkeys(note.message.room for note in notes):
+        messages = [note.message for note in notes if note.message.room == room]
+        linked |= {(room, note.message.id): note for note in Pipeline().link(messages, [])}
+    return list(linked.values())
+
+
+def with_context(store: Store, view: View, notes: Sequence[Note]) -> list[Excerpt]:
+    return named_apart(
+        [
+            Excerpt(new, tuple(store.notes.earlier(view, new[0].topic, CONTEXT)))
+            for new in conversations(notes)
+        ]
+    )
+
+
+def named_apart(excerpts: list[Excerpt]) -> list[Excerpt]:
+    """Two people of one name are told apart now, because topics are later written a few at a time."""
+    names = speakers_in(excerpts)
+
+    def renamed(note: Note) -> Note:
+        author = note.message.author
+        if names[author.id] == author.name:
+            return note
+        return replace(note, message=replace(note.message, author=replace(author, name=names[author.id])))
+
+    return [Excerpt(tuple(map(renamed, each.new)), tuple(map(renamed, each.earlier))) for each in excerpts]

@@ -1,0 +1,207 @@
+"""Puts the pipeline to work on views that access has approved. Where a model fails, quotes stand in."""
+
+import asyncio
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from summbot.bot import excerpts
+from summbot.bot.context import describe
+from summbot.bot.lanes import Lanes
+from summbot.bot.request import MAX_MESSAGES, Request
+from summbot.cards import Answer, Card, RoomCard, Topic
+from summbot.chat import Note, Person, Room
+from summbot.digest.excerpt import conversations
+from summbot.digest.pipeline import Excerpt, Memo, Pipeline
+from summbot.store import Store
+from summbot.store.changes import WHOLE_ROOM
+from summbot.store.database import EPOCH, TICK
+from summbot.store.notes import View
+
+log = logging.getLogger(__name__)
+
+_MAX_IN_OVERVIEW = 20_000
+_WORDS_ONLY = "The model was not available, so I searched by words alone."
+
+
+class _NoMemo:
+    """For rough topics, which no later deletion could find in the cache."""
+
+    def get(self, key: str) -> str | None:
+        return None
+
+    def put(self, key: str, value: str, room: str, topic: str) -> None:
+        pass
+
+
+@dataclass(slots=True)
+class Progress:
+    """What the model has done for one card so far."""
+
+    written: dict[Excerpt, Topic | None] = field(default_factory=dict)  # None where it failed.
+    finished: bool = False  # Nothing more will be written, so no topic is called pending.
+
+
+@dataclass(slots=True)
+class Telling:
+    """One attempt at a card."""
+
+    request: Request
+    reader: Person | None
+    follows: Sequence[str]
+    memo: Memo
+    progress: Progress
+    card: Card = field(default_factory=Card)
+    pending: list[tuple[float, Excerpt]] = field(default_factory=list)  # With their importance.
+    rough: bool = False  # The linker was behind.
+    sources: set[tuple[str, str | None]] = field(default_factory=set)  # As `Changes.touched` takes them.
+
+    def notice(self, text: str) -> None:
+        self.card = replace(self.card, notices=(*self.card.notices, text))
+
+    def draws_on(self, room: str, topics: Sequence[str]) -> None:
+        self.sources |= {(room, None), *((room, topic) for topic in topics)}
+
+
+def _rank(card: RoomCard) -> tuple[bool, bool, float]:
+    needs_reader = any(not line.handled_by for line in card.for_you)
+    decided = any(line.mark == "decision" for topic in card.topics for line in topic.lines)
+    return needs_reader, decided, max((topic.importance for topic in card.topics), default=float("-inf"))
+
+
+class Teller:
+    def __init__(self, store: Store, pipeline: Pipeline, lanes: Lanes) -> None:
+        self._store = store
+        self._pipeline = pipeline
+        self._plain = Pipeline()
+        self._lanes = lanes
+
+    async def tell(self, telling: Telling, views: Mapping[Room, View]) -> None:
+        if telling.request.kind in ("ask", "about"):
+            await self._search(telling, views)
+            return
+        limit = min(MAX_MESSAGES, _MAX_IN_OVERVIEW // max(1, len(views)))
+        for room, view in views.items():
+            await self._catch_up(telling, room, view, limit)
+        telling.card = replace(telling.card, rooms=tuple(sorted(telling.card.rooms, key=_rank, reverse=True)))
+
+    async def write(self, batch: Sequence[Excerpt], memo: Memo, progress: Progress) -> None:
+        try:
+            topics = await self._lanes.write.run(partial(self._pipeline.summarize, batch, memo))
+            progress.written.update(zip(batch, topics, strict=True))
+        except Exception as error:
+            log.warning("The model could not write (%s). The card keeps its quotes.", describe(error))
+            if len(batch) == 1:
+                progress.written[batch[0]] = None
+                return
+            for excerpt in batch:
+                await self.write([excerpt], memo, progress)
+
+    async def _catch_up(self, telling: Telling, room: Room, view: View, limit: int) -> None:
+        request, notes = telling.request, self._store.notes
+        read = partial(notes.thread, view, request.thread) if request.thread else partial(notes.latest, view)
+        wanted = min(request.last or limit, limit)
+        found = await asyncio.to_thread(read, wanted + 1)
+        if len(found) > wanted:
+            found = found[-wanted:]
+            view = replace(view, after=(found[0].message.time or EPOCH) - TICK)
+            if wanted != request.last:
+                telling.notice(f"Of #{room.name} I covered only the latest {limit:,} messages.")
+        if not found:
+            return
+        rough = not excerpts.is_read(found)
+        if rough:
+            linked = await asyncio.to_thread(excerpts.roughly_linked, found)
+            parts = excerpts.named_apart([Excerpt(group) for group in conversations(linked)])
+        else:
+            parts = await asyncio.to_thread(excerpts.with_context, self._store, view, found)
+        await self._add_room(telling, room, view, parts, rough=rough)
+
+    async def _add_room(
+        self, telling: Telling, room: Room, view: View, parts: list[Excerpt], *, rough: bool
+    ) -> None:
+        telling.draws_on(room.id, [WHOLE_ROOM] if rough else [part.new[0].topic for part in parts])
+        if rough:
+            telling.rough = True
+            topics = await self._quotes(parts, failed=False)
+        else:
+            try:
+                quick = partial(self._pipeline.summarize, parts, telling.memo, write=False)
+                topics = await self._lanes.quote.run(quick)
+            except Exception as error:
+                log.warning("The pipeline failed (%s). The card is made of quotes.", describe(error))
+                topics = await self._quotes(parts, failed=True)
+        progress = telling.progress
+        for at, (part, topic) in enumerate(zip(parts, topics, strict=True)):
+            if topic.status != "pending":
+                continue
+            if part in progress.written:
+                topics[at] = progress.written[part] or replace(topic, status="failed")
+            elif progress.finished:
+                topics[at] = replace(topic, status="final")
+            elif not rough:
+                telling.pending.append((topic.importance, part))
+        since = view.after if view.after > EPOCH else None
+        composed = await asyncio.to_thread(
+            self._pipeline.compose,
+            room,
+            parts,
+            topics,
+            reader=telling.reader,
+            since=since,
+            follows=telling.follows,
+        )
+        telling.card = replace(telling.card, rooms=(*telling.card.rooms, composed))
+
+    async def _quotes(self, parts: Sequence[Excerpt], *, failed: bool) -> list[Topic]:
+        topics = await asyncio.to_thread(self._plain.summarize, parts, _NoMemo())
+        return [replace(topic, status="failed" if failed else "pending") for topic in topics]
+
+    async def _search(self, telling: Telling, views: Mapping[Room, View]) -> None:
+        try:
+            notes = await self._lanes.ask.run(
+                partial(self._candidates, self._pipeline, telling.request, views)
+            )
+            rough = not excerpts.is_read(notes)
+            if not rough:
+                found = await self._lanes.ask.run(partial(_query, self._pipeline, telling.request, notes))
+        except Exception as error:
+            log.warning("The model could not search (%s). Searching by words.", describe(error))
+            notes, rough = (
+                await asyncio.to_thread(self._candidates, self._plain, telling.request, views),
+                True,
+            )
+        if rough:
+            notes = await asyncio.to_thread(excerpts.roughly_linked, notes)
+            found = await asyncio.to_thread(_query, self._plain, telling.request, notes)
+            telling.notice(_WORDS_ONLY)
+            telling.progress.finished = True
+        if isinstance(found, Answer):
+            telling.card = replace(telling.card, answer=found)
+            topics = {(note.message.room, note.message.id): note.topic for note in notes}
+            for source in (line.source for line in found.lines):
+                telling.draws_on(source.room, [WHOLE_ROOM if rough else topics[source.room, source.message]])
+            return
+        rooms = {room.id: room for room in views}
+        for room in (rooms[each] for each in dict.fromkeys(part.new[0].message.room for part in found)):
+            parts = excerpts.named_apart([part for part in found if part.new[0].message.room == room.id])
+            await self._add_room(telling, room, views[room], parts, rough=rough)
+
+    def _candidates(self, pipeline: Pipeline, request: Request, views: Mapping[Room, View]) -> list[Note]:
+        if request.thread:
+            notes = self._store.notes
+            return [
+                note for view in views.values() for note in notes.thread(view, request.thread, MAX_MESSAGES)
+            ]
+        return self._store.search.candidates(
+            list(views.values()), request.text, pipeline.meaning(request.text)
+        )
+
+
+def _query(pipeline: Pipeline, request: Request, notes: Sequence[Note]) -> Answer | list[Excerpt]:
+    if not notes:
+        return Answer(())
+    if request.kind == "ask":
+        return pipeline.answer(request.text, notes)
+    return pipeline.about(request.text, notes) or Answer(())

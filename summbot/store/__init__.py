@@ -1,0 +1,109 @@
+"""All that the bot keeps about one platform: an SQLite file and a cache of summaries."""
+
+import sqlite3
+from collections.abc import Mapping
+from contextlib import closing
+from datetime import UTC, datetime
+from pathlib import Path
+
+from summbot.chat import Room, UserError
+from summbot.store.changes import Changes
+from summbot.store.database import Database
+from summbot.store.eraser import Eraser
+from summbot.store.history import History
+from summbot.store.memo import Cache
+from summbot.store.notes import Notes
+from summbot.store.outbox import Outbox
+from summbot.store.people import People
+from summbot.store.positions import Positions
+from summbot.store.rooms import Rooms
+from summbot.store.search import Search
+
+_PREFIX = "history-"
+
+
+class Store:
+    def __init__(self, data_dir: Path, platform: str) -> None:
+        self.db = Database(data_dir / f"{_PREFIX}{platform}.db")
+        self.changes = Changes(self.db)
+        self.cache = Cache(data_dir / f"summaries-{platform}", self.changes)
+        self.rooms = Rooms(self.db, self.changes)
+        self.history = History(self.db, self.changes)
+        self.notes = Notes(self.db, self.changes)
+        self.search = Search(self.db)
+        self.positions = Positions(self.db)
+        self.people = People(self.db)
+        self.outbox = Outbox(self.db)
+        self.eraser = Eraser(self.db, self.history, self.changes)
+
+    def remember(self, state: Mapping[str, str]) -> None:
+        for key, value in state.items():
+            self.db.run("REPLACE INTO state VALUES (?, ?)", key, value)
+
+    def recall(self, key: str) -> str | None:
+        value: str | None = self.db.value("SELECT value FROM state WHERE key = ?", key)
+        return value
+
+    def rooms_called(self, name: str) -> list[Room]:
+        """By id or by name, with or without "#". Names need not be unique."""
+        rooms, name = self.rooms.all(), name.removeprefix("#")
+        for wanted in (_slug(name), _slug(name.partition(":")[0])):  # A Matrix alias ends in its server.
+            if found := [room for room in rooms if room.id == name] or [
+                room for room in rooms if _slug(room.name) == wanted
+            ]:
+                return found
+        return []
+
+    def close(self) -> None:
+        self.cache.close()
+        self.db.close()
+
+
+def _slug(name: str) -> str:
+    return "-".join(name.casefold().split())
+
+
+def forget(data_dir: Path, *, user: str | None = None, room: str | None = None) -> int:
+    """Erase a person (by id) or a room (by id or name), and return the number of messages erased.
+
+    A bot may be running meanwhile.
+    """
+    platforms = [path.stem.removeprefix(_PREFIX) for path in sorted(data_dir.glob(f"{_PREFIX}*.db"))]
+    if not platforms:
+        raise UserError(f"{data_dir} holds no history. Check data_dir.")
+    erased, found = 0, False
+    for platform in platforms:
+        with closing(Store(data_dir, platform)) as store:
+            rooms = store.rooms_called(room) if room else []
+            if len(rooms) > 1:
+                raise UserError(
+                    f"Several rooms have that name. Give one id: {', '.join(r.id for r in rooms)}"
+                )
+            known = user if user and store.eraser.knows(user) else None
+            if known or rooms:
+                found = True
+                erased += _erase(store, known, rooms)
+    if not found:
+        raise UserError("Nothing is stored about that. Give a person's id, or a room's id or name.")
+    return erased
+
+
+def _erase(store: Store, person: str | None, rooms: list[Room]) -> int:
+    now = datetime.now(UTC)
+    try:
+        with store.db.transaction():
+            erased = store.eraser.person(person, now) if person else 0
+            for room in rooms:
+                erased += store.eraser.messages_of(room.id)
+                store.eraser.bar(room.id, now)
+        store.cache.sweep()
+        for _ in store.eraser.scrub():
+            pass
+        store.db.run("VACUUM")
+        if not store.db.empty_log(wait=True):
+            raise sqlite3.OperationalError("the database is busy")
+    except sqlite3.OperationalError as error:
+        raise UserError(
+            f"Could not finish erasing: {error}. Check the free space and run it again."
+        ) from None
+    return erased
