@@ -5,11 +5,13 @@
 DATA holds chats/team.jsonl (one conversation a line, as {"messages": [{"author", "text"}]}) and
 pegasus/ (the configuration and tokenizer of google/pegasus-cnn_dailymail, without weights).
 The Pegasus rows use random weights: they time the shape, and no draft is ever accepted.
+Run it on an idle machine: the baselines slow down many times over when they share a core.
 """
 
 import argparse
 import json
 import os
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -128,6 +130,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--no-pegasus", action="store_true")
     options = parser.parse_args()
+    sys.stdout.reconfigure(line_buffering=True)
     torch.set_num_threads(options.threads)
     transformers.logging.set_verbosity_error()
     prompts = json.loads(options.prompts.read_bytes()) if options.prompts else read_prompts(options.data)

@@ -10,7 +10,7 @@ from summbot.models.decoding import Decoding
 from summbot.models.search import Search, Settings
 
 # The decoder's memory grows with the batch's prompt tokens and with the slots that it will fill.
-_BATCH_TOKENS = 2560
+_BATCH_TOKENS = 2048
 # About this many tokens pass through the decoder in the time it takes to read its weights.
 _STEP_TOKENS = 12
 
