@@ -18,7 +18,8 @@ MAX_BYTES = 200 * 2**20
 MAX_LINES = 1_000_000
 UNNAMED_ROOM = "chat"
 _ZIP = b"PK\x03\x04"
-_OBJECT = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{")
+# After any comment or code fence, so that the JSON reader gets to name that line.
+_OBJECT = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:(?:#|//|```).*+\s*+)*+\{")
 _LIST = re.compile(rb"(?:\xef\xbb\xbf)?\s*\[\s*[{\]]")
 _MESSAGES = re.compile(rb'"messages"\s*:\s*\[')
 _AUTHOR = re.compile(rb'"author"\s*:', re.IGNORECASE)
@@ -87,7 +88,7 @@ def _read_stream(stream: BinaryIO, label: str, name: str) -> list[Export]:
 def _read_text(data: bytes, name: str) -> list[Export]:
     if max(data.count(b"\n"), data.count(b"\r")) > MAX_LINES:
         raise UserError(f"it has more than {MAX_LINES:,} lines. Split it.")
-    if b"\0" in data[:1000]:
+    if b"\0" in data[:8]:
         raise UserError("it is UTF-16, or not text at all. Save it as UTF-8.")
     try:
         lines = [line.removesuffix("\n") for line in io.StringIO(data.decode("utf-8-sig"), newline=None)]

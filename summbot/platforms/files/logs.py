@@ -15,6 +15,7 @@ from summbot.platforms.files.stamps import read_stamps
 _COLOURS = re.compile(
     r"\x03(?:\d\d?(?:,\d\d?)?)?|\x04[\da-fA-F]{6}|\x1b\[[\d;]*m|[\x02\x0f\x11\x16\x1d-\x1f]"
 )
+_PLAIN_SPACING = str.maketrans("\xa0\u202f", "  ", "\u200e\ufeff")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
 _DATE = (
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?"
@@ -36,9 +37,9 @@ _NICK = r"[@+%~&]?(?P<name>[^\s<>]{1,60}?)"
 _ANGLED = re.compile(r"< ?[@+%~&]?(?P<name>[^\s<>][^<>]{0,60})>:?(?:\s+|$)")
 _TABBED = re.compile(rf"{_NICK}\t")
 _NOTICE = re.compile(r"-(?P<name>[^\s!:(/-][^\s:(/]{0,60}?)(?:[:(/]\S{1,100})?-\s+")
-_ACTION = re.compile(rf"(?P<sign>\*|===)\s+{_NICK}\s+")
+_ACTION = re.compile(rf"(?P<sign>\*|===)\s+{_NICK}(?:\s+|$)")
 _NAMED = re.compile(
-    r"[*\[]{0,2}(?P<name>@?[^\s:：*\[\]\"{}>=-](?:[^\s:：*\"{}=]| (?=\S)){0,49}?)[*\]]{0,2}"
+    r"\*{0,2}(?P<name>[^\s:：*\"{}>=-](?:[^\s:：*\"{}=]| (?=\S)){0,49}?)\*{0,2}"
     rf"(?: [\[(](?P<stamp>(?:{_DATE}[T, ]{{1,2}})?{_CLOCK})[\])])? ?(?::(?:\*\*)?(?:\s+|$|(?=[^\W\d]))|：)",
     re.IGNORECASE,
 )
@@ -46,7 +47,8 @@ _SYSTEM = re.compile(r"(?:-!-|-->|<--|<->|---?(?=\s)|===|=!=|\*{3,}|Session (?:C
 _COMING_AND_GOING = re.compile(
     r"(?:\*|===)\s+(?:(?:Joins|Parts|Quits):|Now talking|Topic (?:is|for|set)|Set by|"
     r"\S+\s+(?:[\[(]\S*[\])]\s+)?"
-    r"(?:has (?:joined|left|quit|changed|kicked|been kicked)|is now known as|was kicked|Quit \(|"
+    r"(?:has (?:joined|left|quit)(?: IRC| the channel)?(?:$| [#(\[])|has (?:been )?kicked|is now known as|"
+    r"was kicked|Quit \(|has changed the topic|"
     r"sets (?:mode|ban)|(?:gives|removes) (?:channel|voice|ban)|changes topic))"
 )
 _DATE_IN_NAME = re.compile(r"(?<!\d)(?:19|20)\d\d-?[01]\d-?[0-3]\d(?!\d)")
@@ -71,7 +73,7 @@ class _Entry:
 
 def read_log(lines: Sequence[str], name: str) -> list[Export]:
     """`name` is the file's. It names the room and gives the day, unless the log does."""
-    lines = [_COLOURS.sub("", line).rstrip() for line in lines]
+    lines = [_COLOURS.sub("", line).translate(_PLAIN_SPACING).rstrip() for line in lines]
     margin = min((len(line) - len(line.lstrip()) for line in lines if line), default=0)
     lines = [line[margin:] for line in lines]
     entries = [_entry(line) for line in lines]
@@ -145,7 +147,8 @@ def _named(body: str) -> _Entry | None:
     found = _NAMED.match(body)
     if not found or len(found["name"].split()) > _MOST_NAME_WORDS or found["name"].isdigit():
         return None
-    return _Entry("named", found["name"].strip(), body[found.end() :].strip(), found["stamp"] or "")
+    name = re.sub(r"^\[(.+)\]$", r"\1", found["name"].strip())
+    return _Entry("named", name, body[found.end() :].strip(), found["stamp"] or "")
 
 
 def _form(entries: Sequence[_Entry | None]) -> Form | None:
