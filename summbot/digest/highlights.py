@@ -59,7 +59,7 @@ def needs(reader: Person, excerpt: Excerpt, topic: Topic, speakers: Mapping[str,
     told = {line.source.message for line in topic.lines}
     for message in (note.message for note in excerpt.new if note.message.author.id != reader.id):
         request = requests.get(message.id)
-        asked = request and (find_name(message.text, reader) or _EVERYONE.search(message.text))
+        asked = request and (names(message, reader) or _EVERYONE.search(message.text))
         # Not every message in their thread is for them: only those that the topic turns on.
         replied = message.reply_to in theirs or (message.thread in theirs and message.id in told)
         if (asked or replied or addresses(message, reader)) and not _only_thanks(message, reader):

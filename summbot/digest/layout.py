@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from summbot.cards import Card, Length, Line, Page, Role, RoomCard, Section, Span, Style, Topic
 from summbot.digest.quotes import one_line
 
-_MARKS = {"decision": "Decided", "action": "To do", "question": "Open", "request": "Asked"}
+MARKS = {"decision": "Decided", "action": "To do", "question": "Open", "request": "Asked"}
 _STATUSES = {
     "pending": "Quotes for now; summaries follow.",
     "failed": "The model failed on some topics, so those are quoted.",
@@ -53,7 +53,7 @@ def _lines(topic: Topic, length: Length) -> tuple[Line, ...]:
 
 
 def _row(line: Line, label: str | None = None) -> tuple[Span, ...]:
-    label = label or (_MARKS[line.mark] if line.mark else None)
+    label = label or (MARKS[line.mark] if line.mark else None)
     return (
         *([Span(one_line(label), "strong"), Span(" · ")] if label else []),
         Span(one_line(line.spoken) + " "),

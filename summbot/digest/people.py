@@ -15,7 +15,8 @@ def _name_pattern(name: str) -> re.Pattern[str]:
     forms = {name, *words(name)[:1]}
     bare = {form for form in forms if len(form) > 1 and form.casefold() not in FUNCTION_WORDS}
     patterns = [
-        re.escape(form) if form in bare else rf"@{re.escape(form)}|^{re.escape(form)}[:,]" for form in forms
+        re.escape(form) if form in bare else rf"@{re.escape(form)}|^{re.escape(form)}(?=[:,])"
+        for form in forms
     ]
     return re.compile(
         rf"(?<![\w/])(?:{'|'.join(sorted(patterns, key=len, reverse=True))})(?!\w)", re.IGNORECASE
@@ -27,19 +28,24 @@ def find_name(text: str, person: Person) -> re.Match[str] | None:
 
 
 def names(message: Message, person: Person) -> bool:
-    return person.id in message.mentions or bool(find_name(message.text, person))
+    if person.id in message.mentions:
+        return True
+    found = find_name(message.text, person)
+    # Where the platform lists whom a message mentions, any other "@Name" is a namesake.
+    return found is not None and not (message.mentions and _is_mention(found))
 
 
 def addresses(message: Message, person: Person) -> bool:
     """By a mention, or by opening with the name."""
-    if person.id in message.mentions:
-        return True
     found = find_name(message.text, person)
-    if not found:
-        return False
-    if message.text[max(found.start() - 1, 0)] == "@" or found[0].startswith("@"):
-        return not message.mentions  # Where the platform lists them, this is a namesake.
-    return found.start() == 0 and message.text[found.end() : found.end() + 1] in (":", ",")
+    opens = found and found.start() == 0 and message.text.startswith((":", ","), found.end())
+    return person.id in message.mentions or bool(
+        found and names(message, person) and (opens or _is_mention(found))
+    )
+
+
+def _is_mention(found: re.Match[str]) -> bool:
+    return "@" in found.string[max(found.start() - 1, 0) : found.start() + 1]
 
 
 def distinct_names(people: Iterable[Person]) -> dict[str, str]:

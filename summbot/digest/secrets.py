@@ -3,9 +3,7 @@
 import re
 
 HIDDEN = "[hidden]"
-_NAME = (
-    r"(?:pass(?:word|wd|phrase|code)|\bpass|\bpwd?|secret|token|(?:api|access|private|secret)[ _-]?key|\bpin)"
-)
+_NAME = r"(?:pass(?:word|wd|phrase|code)|\bpass|\bpwd?|secret|token|(?:api|access|private|secret)[ _-]?key|(?-i:\bPIN))"
 _SHAPES = re.compile(
     r"""
       -----BEGIN\ [A-Z\ ]*PRIVATE\ KEY.*?(?:-----END\ [A-Z\ ]*-----|\Z)

@@ -165,9 +165,11 @@ class Timeline:
         return shared
 
     def guess(self, at: int, linker: Head | None) -> int:
-        """The topic that holds most of the probability."""
         inputs = self.candidates(at)
-        scores = linker.run(inputs) if linker else _untrained_scores(inputs["rows"])
+        return self.choose(at, linker.run(inputs) if linker else _untrained_scores(inputs["rows"]))
+
+    def choose(self, at: int, scores: Floats) -> int:
+        """The topic that holds most of the probability."""
         window = slice(at + 1 - len(scores), at + 1)
         weights = np.exp(scores - scores.max())
         if self.messages[at].author.is_bot:  # Notices would chain up, and bury the one that somebody answers.

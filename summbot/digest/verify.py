@@ -14,17 +14,21 @@ _NEGATIONS = wordset(
     """no not never none nobody nothing neither nor without cannot cant couldnt didnt doesnt dont hasnt
     havent hadnt isnt arent wasnt werent wont wouldnt shouldnt unable"""
 )
+# Words that frame what somebody said, or name a subject, without adding a fact to it.
 _REPORTING = content(
-    """said asked reported announced shared suggested proposed noted mentioned wanted needed wondered told
-    offered requested reminded warned flagged posted introduced looked thought help advice link whether
-    anyone someone team everyone people way know whose unable using making doing going being having
-    within"""
+    """said says asked reported announced shared suggested proposed noted mentioned wanted needed wondered
+    told offered requested reminded warned flagged posted introduced looked thought recommended raised help
+    advice link way know whose unable using making having showing although despite since possible"""
+)
+_NAMING = content(
+    """question request issue problem plan options choice status setup timing date details discussion link
+    help advice using choosing finding making vs versus"""
 )
 _IRREGULAR = {
     stem(past): stem(present)
     for past, present in re.findall(
         r"(\w+)/(\w+)",
-        """broke/break broken/break bought/buy built/build came/come chose/choose done/do found/find
+        """grew/grow broke/break broken/break bought/buy built/build came/come chose/choose done/do found/find
         froze/freeze gave/give gone/go kept/keep knew/know left/leave lost/lose made/make meant/mean
         met/meet paid/pay ran/run saw/see seen/see sent/send sold/sell took/take taken/take went/go
         wrote/write written/write""",
@@ -37,10 +41,10 @@ def _stems(text: str) -> set[str]:
     return {_IRREGULAR.get(word, word) for word in content(text.replace("'s", ""))}
 
 
-def adds_nothing(written: str, source: str, allowed: frozenset[str] = frozenset()) -> bool:
+def adds_nothing(written: str, source: str, framing: frozenset[str] = _NAMING) -> bool:
     """Every name, number and telling word is the source's, and nobody is given a gender."""
     return (
-        _stems(written) - allowed - _stems(" ".join(allowed)) <= _stems(source)
+        _stems(written) - framing <= _stems(source)
         and set(_NUMBER.findall(written.lower())) <= set(_NUMBER.findall(source.lower()))
         and not _GENDERED.intersection(words(written))
     )

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 
+import snowballstemmer
+
 URL = re.compile(r"\b(?:https?://|www\.)[^\s<>\"`]*[^\s<>\"`.,;:!?)\]']", re.IGNORECASE)
 CODE = re.compile(r"```.*?```|`[^`\n]+`", re.DOTALL)
 MENTION = re.compile(r"(?<![\w.])@\w(?:[\w.-]*\w)?")
@@ -48,12 +50,9 @@ def length(text: str) -> int:
     return len(text.split()) + len(re.findall(f"[{_UNSPACED}]", text)) // 2
 
 
+@lru_cache(maxsize=32_768)
 def stem(word: str) -> str:
-    """Enough to match "fails" with "failed" and "failing"."""
-    if len(word) > 3 and word.isalpha():
-        word = re.sub(r"(?<=..)(?:ies|ied|ing|ed|es|s|e|y)$", "", word)
-        word = re.sub(r"(.)\1$", r"\1", word)
-    return word
+    return str(snowballstemmer.stemmer("english").stemWord(word[:40]))  # A stemmer is not thread-safe.
 
 
 @lru_cache(maxsize=4096)

@@ -47,17 +47,14 @@ def drafts(jobs: Sequence[Job], writer: Writer) -> list[tuple[Transcript, list[s
         limit = _TITLE_TOKENS if titles else _SENTENCE_TOKENS
         outputs = writer.generate(prompts, max_tokens=limit, candidates=CANDIDATES) if batch else []
         for at, candidates in zip(batch, outputs, strict=True):
-            check = _is_title if titles else _is_sentence
-            texts = dict.fromkeys(text.strip().split("\n")[0] for text, _ in candidates)
-            passed[at] = [text for text in texts if check(text, transcripts[at])]
+            texts = dict.fromkeys(text for text, _ in candidates)
+            passed[at] = [text for text in texts if acceptable(text, jobs[at], transcripts[at])]
     return list(zip(transcripts, passed, strict=True))
 
 
-def _is_sentence(text: str, transcript: Transcript) -> bool:
-    return passes_rules(text, transcript.speakers[0], transcript.text)
-
-
-def _is_title(text: str, transcript: Transcript) -> bool:
+def acceptable(text: str, job: Job, transcript: Transcript) -> bool:
+    if job.task != "title":
+        return passes_rules(text, transcript.speakers[0], transcript.text)
     return (
         1 <= length(text) <= _TITLE_WORDS
         and bool(content(text))

@@ -1,0 +1,48 @@
+"""Rebuilds the shipped weights: python -m summbot.training.rebuild DATA OUT [PART ...]"""
+
+import sys
+from pathlib import Path
+
+from summbot.digest.interfaces import Models, Readers
+from summbot.digest.pipeline import Pipeline
+from summbot.models import shipped
+from summbot.models.encoder import load_encoder
+from summbot.models.heads import Head
+from summbot.models.seq2seq import load_seq2seq
+from summbot.training.conversations import corpus
+from summbot.training.irc import read_logs
+from summbot.training.linker import train_linker
+from summbot.training.scorers import answer_pairs, train_scorer
+from summbot.training.selector import train_selector
+from summbot.training.sheets import HELD_BACK
+from summbot.training.tune import tune
+from summbot.training.verdicts import judged_pairs
+
+PARTS = ("selector", "linker", "reranker", "writer", "verifier")  # Each may need those before it.
+
+
+def rebuild(data: Path, out: Path, part: str) -> None:
+    conversations = [each for each in corpus(data) if each.split == "train"]
+    if part == "selector":
+        train_selector(conversations, out)
+    elif part == "writer":
+        tune(conversations, out / "writer", "flan-t5")
+    elif part == "verifier":
+        pairs = list(judged_pairs(corpus(data), load_seq2seq(str(out / "writer")), "train"))
+        train_scorer(shipped.VERIFIER_BASE, pairs, out / "verifier", epochs=3)
+    else:
+        meaning, role = load_encoder(shipped.MEANING), load_encoder(str(out / "role"))
+        if part == "linker":
+            logs = list(read_logs(data, "train"))
+            del logs[HELD_BACK]
+            train_linker([*logs, *read_logs(data, "other")], conversations, meaning, role, out)
+        else:
+            readers = Readers(meaning, role, Head(out / "linker.onnx"), Head(out / "selector.onnx"))
+            pairs = list(answer_pairs(conversations, Pipeline(Models(readers))))
+            train_scorer(shipped.RERANKER_BASE, pairs, out / "reranker", epochs=1)
+
+
+if __name__ == "__main__":
+    data_folder, out_folder, *parts = sys.argv[1:]
+    for name in sorted(parts or PARTS, key=PARTS.index):
+        rebuild(Path(data_folder), Path(out_folder), name)
