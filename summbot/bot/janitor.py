@@ -3,11 +3,15 @@
 import asyncio
 import time
 from collections.abc import Iterator
+from datetime import datetime
 
 from summbot.bot.context import Context
+from summbot.bot.triggers import DAY
 
 _REST = 30  # Times as long as a scrub took, which bounds its share of the processor.
 _SHORTEST_REST_SECONDS = 0.2
+_SMALL_BYTES = 16 * 2**20  # Compacting holds everything else up, so a larger file gets it once a day.
+_COMPACTED = "bot compacted"
 
 
 class Janitor:
@@ -15,6 +19,7 @@ class Janitor:
         self._context = context
         self._store = context.store
         self._wake = asyncio.Event()
+        self._owes_compacting = False
 
     def tidy(self) -> None:
         """Call after a commit."""
@@ -24,8 +29,10 @@ class Janitor:
 
     async def expire(self) -> None:
         now = self._context.now()
+        self._store.cache.sweep()  # Before the log of changes that it goes by is trimmed.
         await _in_steps(self._store.eraser.expire(now - self._context.settings.retention, now))
         self._store.cache.expire()
+        self._store.history.left_traces |= self._owes_compacting and self._may_compact()
         self.tidy()
 
     async def run(self) -> None:
@@ -41,10 +48,20 @@ class Janitor:
         history.left_traces = False
         try:
             worked = await _in_steps(self._store.eraser.scrub())
+            start = time.monotonic()
+            self._owes_compacting = not self._may_compact()
+            if not self._owes_compacting:
+                self._store.remember({_COMPACTED: self._context.now().isoformat()})  # First, as it may fail.
+                self._store.compact()
             finished = self._store.db.empty_log(wait=False)
         finally:
             history.left_traces |= not finished
-        return worked
+        return worked + time.monotonic() - start
+
+    def _may_compact(self) -> bool:
+        last = self._store.recall(_COMPACTED)
+        overdue = last is None or self._context.now() - datetime.fromisoformat(last) >= DAY
+        return overdue or self._store.size() < _SMALL_BYTES
 
 
 async def _in_steps(steps: Iterator[None]) -> float:

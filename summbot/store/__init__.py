@@ -54,6 +54,15 @@ class Store:
                 return found
         return []
 
+    def size(self) -> int:
+        size: int = self.db.value("PRAGMA page_count") * self.db.value("PRAGMA page_size")
+        return size
+
+    def compact(self) -> None:
+        """Rewrite both files. `secure_delete` misses the copy that a row leaves when it changes page."""
+        self.cache.compact()
+        self.db.run("VACUUM")
+
     def close(self) -> None:
         self.cache.close()
         self.db.close()
@@ -99,7 +108,7 @@ def _erase(store: Store, person: str | None, rooms: list[Room]) -> int:
         store.cache.sweep()
         for _ in store.eraser.scrub():
             pass
-        store.db.run("VACUUM")
+        store.compact()
         if not store.db.empty_log(wait=True):
             raise sqlite3.OperationalError("the database is busy")
     except sqlite3.OperationalError as error:

@@ -85,6 +85,7 @@ class Database:
                     f" PRAGMA user_version = {number}; COMMIT"
                 )
         except (OSError, sqlite3.Error) as error:
+            self.close()
             if is_corruption(error):
                 raise damaged(path) from None
             raise UserError(f"Cannot open {path}: {error}. Check its owner and the free space.") from None
@@ -152,4 +153,5 @@ class Database:
 
     def close(self) -> None:
         """Other threads' connections close when their threads end."""
-        self.connection.close()
+        if hasattr(self._local, "connection"):
+            self.connection.close()

@@ -26,6 +26,8 @@ class History:
 
     def post(self, room: Room, message: Message, time: datetime) -> None:
         db, author = self._db, message.author
+        if not message.id:
+            raise ValueError("a message needs an id")
         if self._barred(room.id, author.id, time, message.id):
             return
         held = db.row(
@@ -49,8 +51,7 @@ class History:
     def edit(self, room: Room, edit: Edited) -> None:
         if self._barred(room.id, edit.author, edit.time, edit.message, edit.revision):
             return
-        if edit.revision:  # Until it was decrypted, an edit looked like a message.
-            self._drop("room = ? AND id = ? AND unreadable", room.id, edit.revision)
+        self.left_traces = True
         self._db.run(
             """INSERT INTO revisions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
             ON CONFLICT DO UPDATE SET time = ?5, mentions = ?6, text = ?7 WHERE time <= ?5""",

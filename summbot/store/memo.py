@@ -5,6 +5,7 @@ import shutil
 import sqlite3
 import threading
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -116,6 +117,13 @@ class Cache:
 
     def expire(self) -> None:
         self._use(lambda cache: cache.expire())
+
+    def compact(self) -> None:
+        def vacuum(_: object) -> None:
+            with closing(sqlite3.connect(self._folder / diskcache.core.DBNAME)) as connection:
+                connection.execute("VACUUM")
+
+        self._use(vacuum)
 
     def close(self) -> None:
         if self._cache is not None:

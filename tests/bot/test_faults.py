@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import pytest
 
-from summbot.bot import bot, forget
+from summbot.bot import bot, forget, janitor
 from summbot.cards import TryLater, Undeliverable
 from summbot.chat import Deleted, Edited, Posted, RoomGone, UserError
 from tests.bot.harness import TALK, Memory, World, Writer, bytes_in, text_of, until
 
-SECRET = "We decided that the password of the vault is xylophonic"
+SECRET = "We decided that the new product is called xylophonic"
 
 
 async def first_version(world):
@@ -241,6 +241,17 @@ async def test_a_summary_finished_after_its_message_was_deleted_goes_nowhere(sta
     assert any("xylophonic" in call for call in world.pipeline.calls)
     assert [("xylophonic" in text_of(page)) for page in card.versions] == [True, False]
     await until(lambda: b"ylophon" not in bytes_in(world.settings.data_dir))
+
+
+async def test_a_large_file_is_compacted_once_a_day(world, monkeypatch):
+    monkeypatch.setattr(janitor, "_SMALL_BYTES", 0)
+    long = await world.say("ops", "ben", "word " * 10_000)
+    await world.feed(Deleted("ops", long.id))
+    await until(lambda: b"word word" not in bytes_in(world.settings.data_dir))
+    before = world.store.size()
+    world.wait(days=1)
+    await world.bot.expire()
+    await until(lambda: world.store.size() < before)
 
 
 async def test_forgetting_someone_unknown_says_so(world):
