@@ -75,7 +75,7 @@ def find_room(exports: Sequence[Export], typed: str) -> list[Export]:
         known = [export.room.name for export in exports]
         nearest = difflib.get_close_matches(wanted, known, 20, 0)
         more = ", …" * (len(known) > len(nearest))
-        raise UserError(f"There is no room {typed!r}. The rooms are: {', '.join(nearest)}{more}.")
+        raise UserError(f"No room {typed!r} has messages. These do: {', '.join(nearest)}{more}.")
     return found
 
 

@@ -149,7 +149,7 @@ def test_a_reader_who_appears_nowhere_is_told_so(summbot):
     ("arguments", "remedy"),
     [
         (["nowhere\x1b[2J.txt"], "Check the path"),
-        ([ROOM_FILE, "--room", "shop"], "The rooms are: shop-team"),
+        ([ROOM_FILE, "--room", "shop"], "These do: shop-team"),
         ([ROOM_FILE, "--since", "soon"], "Try 2h"),
         ([ROOM_FILE, "--since", "2026-03-02", "--until", "2026-03-02"], "earlier than --until"),
         ([ROOM_FILE, "--query", " "], "--query is empty"),
