@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterable
 from datetime import datetime
+from itertools import compress
 
 from summbot.bot.context import Context
 from summbot.bot.request import Request
@@ -12,11 +13,12 @@ from summbot.store.database import NEVER
 from summbot.store.notes import View
 from summbot.store.rooms import open_to_newcomers
 
-_AT_ONCE = 8
-
 
 async def rooms_of(context: Context, person: str, candidates: Iterable[str]) -> dict[str, Room]:
-    """Those that the server says the person is in now. If it cannot say, `TryLater` stops the card."""
+    """Those that the server says the person is in now. If it cannot say, `TryLater` stops the card.
+
+    A platform answers only once it has caught up with the room, so read the store after this.
+    """
 
     async def is_member(room: str) -> bool:
         try:
@@ -24,11 +26,8 @@ async def rooms_of(context: Context, person: str, candidates: Iterable[str]) -> 
         except Undeliverable:
             return False
 
-    ids, confirmed = list(dict.fromkeys(candidates)), []
-    for start in range(0, len(ids), _AT_ONCE):
-        batch = ids[start : start + _AT_ONCE]
-        answers = await asyncio.gather(*map(is_member, batch))
-        confirmed += [room for room, member in zip(batch, answers, strict=True) if member]
+    ids = list(dict.fromkeys(candidates))
+    confirmed = compress(ids, await asyncio.gather(*map(is_member, ids)))  # On Slack, one request for all.
     return {room.id: room for room in map(context.store.rooms.get, confirmed) if room}
 
 

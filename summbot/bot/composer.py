@@ -65,28 +65,32 @@ class Composer:
             wanted = self._wanted(request, zone)
         except UserError as error:
             return self._reply(request, str(error))
-        if not progress.finished:
-            searching = request.kind in ("ask", "about")
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_SEARCH_WAIT_SECONDS if searching else _CARD_WAIT_SECONDS):
-                    await self._linker.catch_up(wanted)
         for _ in range(_ATTEMPTS):
-            memo = self._store.cache.memo()
+            mark = self._store.changes.mark()
             rooms = await access.rooms_of(self._context, request.person, [view.room for view in wanted])
             checked = time.monotonic()
             if request.named and not rooms:
                 return await self._refuse(request)
+            allowed = [view for view in wanted if view.room in rooms]
+            if not progress.finished:
+                searching = request.kind in ("ask", "about")
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(_SEARCH_WAIT_SECONDS if searching else _CARD_WAIT_SECONDS):
+                        await self._linker.catch_up(allowed)
+            memo = self._store.cache.memo()
             views = {
-                rooms[view.room]: access.view(self._context, request, rooms[view.room], view.after)
-                for view in wanted
-                if view.room in rooms
+                room: access.view(self._context, request, room, view.after)
+                for view in allowed
+                if (room := self._store.rooms.get(view.room)) and self._store.notes.latest(view, 1)
             }
             follows = () if request.to == "room" else self._store.people.preferences(reader.id).follows
             telling = Telling(request, None if request.to == "room" else reader, follows, memo, progress)
             await self._teller.tell(telling, views)
             letter = await self._letter(telling, views, zone)
             used = {room for room, _ in telling.sources}
-            fresh = time.monotonic() - checked < _MEMBERSHIP_SECONDS
+            fresh = time.monotonic() - checked < _MEMBERSHIP_SECONDS and not self._store.changes.touched(
+                mark, {(room, None) for room in used}
+            )
             still_member = fresh or used == set(await access.rooms_of(self._context, request.person, used))
             if still_member and not self._store.changes.touched(memo.mark, telling.sources):
                 return letter
@@ -107,13 +111,12 @@ class Composer:
         return person, chosen.zone(self._context.settings.timezone)
 
     def _wanted(self, request: Request, zone: ZoneInfo) -> list[View]:
-        """What is asked for, before access is judged. Quiet rooms are left out, to spare the server."""
+        """What is asked for, before access is judged."""
         since = parse_time(request.since, request.time.astimezone(zone)) if request.since else None
-        views = [
+        return [
             View(stretch.room, EPOCH, max(EPOCH, since or stretch.after or EPOCH), request.time)
             for stretch in request.stretches
         ]
-        return [view for view in views if request.named or self._store.notes.latest(view, 1)]
 
     async def _note(self, request: Request) -> Letter | None:
         context, person = self._context, request.person

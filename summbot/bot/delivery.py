@@ -103,7 +103,9 @@ class Courier:
         if letter and letter.unfinished and isinstance(letter.to, Ephemeral):
             with suppress(TimeoutError):
                 async with asyncio.timeout(_EPHEMERAL_SECONDS):
-                    await self._write(letter, seconds=_EPHEMERAL_SECONDS)
+                    while letter and letter.unfinished:
+                        await self._write(letter, seconds=_EPHEMERAL_SECONDS)
+                        letter = await self._composer.compose(request, progress)
             progress.finished = True
             letter = await self._composer.compose(request, progress)
         if letter is None:

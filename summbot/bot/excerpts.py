@@ -18,11 +18,13 @@ def is_read(notes: Sequence[Note]) -> bool:
 
 
 def roughly_linked(notes: Sequence[Note]) -> list[Note]:
-    """Topics for the moment, found without a model, while the linker is behind."""
-    linked: dict[tuple[str, str], Note] = {}
-    for room in dict.fromkeys(note.message.room for note in notes):
-        messages = [note.message for note in notes if note.message.room == room]
-        linked |= {(room, note.message.id): note for note in Pipeline().link(messages, [])}
+    """Notes that the linker has yet to read get a topic for the moment, found without a model."""
+    linked = {(note.message.room, note.message.id): note for note in notes}
+    for room in {note.message.room for note in notes if note.topic == UNREAD}:
+        here = [note for note in notes if note.message.room == room]
+        unread = [note.message for note in here if note.topic == UNREAD]
+        known = [note for note in here if note.topic != UNREAD]
+        linked |= {(room, note.message.id): note for note in Pipeline().link(unread, known)}
     return list(linked.values())
 
 

@@ -12,7 +12,7 @@ from summbot.bot.lanes import Lanes
 from summbot.bot.request import MAX_MESSAGES, Request
 from summbot.cards import Answer, Card, RoomCard, Topic
 from summbot.chat import Note, Person, Room
-from summbot.digest.excerpt import conversations
+from summbot.digest.interfaces import NoMemo
 from summbot.digest.pipeline import Excerpt, Memo, Pipeline
 from summbot.store import Store
 from summbot.store.changes import WHOLE_ROOM
@@ -23,16 +23,6 @@ log = logging.getLogger(__name__)
 
 _MAX_IN_OVERVIEW = 20_000
 _WORDS_ONLY = "The model was not available, so I searched by words alone."
-
-
-class _NoMemo:
-    """For rough topics, which no later deletion could find in the cache."""
-
-    def get(self, key: str) -> str | None:
-        return None
-
-    def put(self, key: str, value: str, room: str, topic: str) -> None:
-        pass
 
 
 @dataclass(slots=True)
@@ -110,28 +100,26 @@ class Teller:
                 telling.notice(f"Of #{room.name} I covered only the latest {limit:,} messages.")
         if not found:
             return
-        rough = not excerpts.is_read(found)
-        if rough:
-            linked = await asyncio.to_thread(excerpts.roughly_linked, found)
-            parts = excerpts.named_apart([Excerpt(group) for group in conversations(linked)])
-        else:
-            parts = await asyncio.to_thread(excerpts.with_context, self._store, view, found)
-        await self._add_room(telling, room, view, parts, rough=rough)
+        linked = await asyncio.to_thread(excerpts.roughly_linked, found)
+        parts = await asyncio.to_thread(excerpts.with_context, self._store, view, linked)
+        guessed = {new.topic for old, new in zip(found, linked, strict=True) if new != old}
+        settled = [part for part in parts if part.new[0].topic not in guessed]
+        rough = [part for part in parts if part.new[0].topic in guessed]
+        await self._add_room(telling, room, view, settled, rough)
 
     async def _add_room(
-        self, telling: Telling, room: Room, view: View, parts: list[Excerpt], *, rough: bool
+        self, telling: Telling, room: Room, view: View, settled: list[Excerpt], rough: list[Excerpt]
     ) -> None:
-        telling.draws_on(room.id, [WHOLE_ROOM] if rough else [part.new[0].topic for part in parts])
-        if rough:
-            telling.rough = True
-            topics = await self._quotes(parts, failed=False)
-        else:
-            try:
-                quick = partial(self._pipeline.summarize, parts, telling.memo, write=False)
-                topics = await self._lanes.quote.run(quick)
-            except Exception as error:
-                log.warning("The pipeline failed (%s). The card is made of quotes.", describe(error))
-                topics = await self._quotes(parts, failed=True)
+        """The `rough` topics are guesses. They are never cached, as no deletion could find them there."""
+        telling.draws_on(room.id, [WHOLE_ROOM] if rough else [part.new[0].topic for part in settled])
+        telling.rough |= bool(rough)
+        try:
+            quick = partial(self._pipeline.summarize, settled, telling.memo, write=False)
+            topics = await self._lanes.quote.run(quick)
+        except Exception as error:
+            log.warning("The pipeline failed (%s). The card is made of quotes.", describe(error))
+            topics = await self._quotes(settled, failed=True)
+        parts, topics = settled + rough, topics + await self._quotes(rough, failed=False)
         progress = telling.progress
         for at, (part, topic) in enumerate(zip(parts, topics, strict=True)):
             if topic.status != "pending":
@@ -140,7 +128,7 @@ class Teller:
                 topics[at] = progress.written[part] or replace(topic, status="failed")
             elif progress.finished:
                 topics[at] = replace(topic, status="final")
-            elif not rough:
+            elif at < len(settled):
                 telling.pending.append((topic.importance, part))
         since = view.after if view.after > EPOCH else None
         composed = await asyncio.to_thread(
@@ -155,7 +143,7 @@ class Teller:
         telling.card = replace(telling.card, rooms=(*telling.card.rooms, composed))
 
     async def _quotes(self, parts: Sequence[Excerpt], *, failed: bool) -> list[Topic]:
-        topics = await asyncio.to_thread(self._plain.summarize, parts, _NoMemo())
+        topics = await asyncio.to_thread(self._plain.summarize, parts, NoMemo())
         return [replace(topic, status="failed" if failed else "pending") for topic in topics]
 
     async def _search(self, telling: Telling, views: Mapping[Room, View]) -> None:
@@ -186,7 +174,7 @@ class Teller:
         rooms = {room.id: room for room in views}
         for room in (rooms[each] for each in dict.fromkeys(part.new[0].message.room for part in found)):
             parts = excerpts.named_apart([part for part in found if part.new[0].message.room == room.id])
-            await self._add_room(telling, room, views[room], parts, rough=rough)
+            await self._add_room(telling, room, views[room], [] if rough else parts, parts if rough else [])
 
     def _candidates(self, pipeline: Pipeline, request: Request, views: Mapping[Room, View]) -> list[Note]:
         if request.thread:

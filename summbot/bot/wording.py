@@ -7,6 +7,7 @@ from summbot.bot.grammar import WEEKDAYS
 from summbot.bot.triggers import spell
 from summbot.cards import Page, Section, Span
 from summbot.chat import Person, Room
+from summbot.digest.quotes import one_line
 from summbot.store.people import ALL_ROOMS
 
 _FORMS = {
@@ -27,7 +28,7 @@ _FORMS = {
 
 
 def note(text: str) -> Page:
-    lines = text.splitlines()
+    lines = [one_line(line) for line in text.splitlines()]  # They may echo what was typed.
     return Page(lines[0], tuple(Section(((Span(line),),)) for line in lines))
 
 

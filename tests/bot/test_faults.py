@@ -112,6 +112,27 @@ async def test_a_slow_linker_holds_back_no_card(start):
     assert "Written from" in card.text
 
 
+async def test_a_slow_linker_costs_only_the_topics_that_it_has_yet_to_read(start):
+    class SlowOnHiring(Writer):
+        def link(self, messages, known):
+            if any("hiring" in message.text for message in messages):
+                self.gate.wait()
+            return super().link(messages, known)
+
+    world = await start(pipeline=SlowOnHiring())
+    await world.talk("ops", TALK[:3])
+    await world.ask("1h", "ops")
+    world.platform.sent.clear()
+    world.pipeline.gate.clear()
+    world.wait(minutes=30)
+    await world.talk("ops", TALK[3:])
+    await world.feed(world.command("1h", "ops"))
+    text = (await first_version(world)).text
+    assert "Written from The wildcard" in text
+    assert '"The hiring committee meets' in text
+    assert "Quotes for now" in text
+
+
 async def test_a_pipeline_that_fails_everywhere_still_gives_cards_and_answers(start):
     class Broken(Writer):
         def link(self, *_, **__):

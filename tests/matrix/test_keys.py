@@ -127,13 +127,14 @@ async def test_refused_credentials_stop_the_bot(idle_bot):
         await idle_bot.start(password=None, access_token=idle_bot.account.token)
 
 
-async def test_an_outage_passes_and_a_revoked_token_does_not(tmp_path):
+async def test_an_outage_passes_and_a_revoked_token_does_not(tmp_path, monkeypatch):
     server = await asyncio.to_thread(Homeserver(tmp_path, on_disk=True).start)
     ana, bot = await User.register(server, "Ana"), Bot(await User.register(server, "Bot"), tmp_path / "bot")
     try:
         await bot.start()
         room = await bot.enter(ana, await ana.create_room("release"))
         server.stop()
+        monkeypatch.setattr("summbot.platforms.matrix.platform.START_SECONDS", 0.1)
         with pytest.raises(TryLater):
             await bot.platform.may_read(room, ana.id)
         await asyncio.to_thread(server.start)

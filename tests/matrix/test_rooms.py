@@ -109,7 +109,9 @@ async def test_a_gap_is_filled_with_the_settings_of_its_time(bot, register, monk
     assert bot.texts() == ["open", "closed", "open again", "b", "c", "last"]
     assert [bot.room_at(text).shares_history for text in bot.texts()[:3]] == [True, False, True]
     assert bot.room_at("last").name == "launch"
-    assert len(bot.all(Joined, person=ben.id)) == 1
+    invited, joined = [e["origin_server_ts"] for e in await ana.history(room) if e.get("state_key") == ben.id]
+    told = [invited, joined] if away == "during an outage" else [joined]
+    assert [event.time for event in bot.all(Joined, person=ben.id)] == [*map(moment, told)]
 
 
 async def test_old_commands_never_run_again(bot, register):

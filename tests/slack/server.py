@@ -64,6 +64,7 @@ class SlackServer(Workspace):
         self.calls = []  # (method, arguments)
         self.errors = []  # (method, code), without the injected ones.
         self.acked = []  # Payloads.
+        self.answers = []  # The texts that acknowledgements carried, which Slack shows to whoever asked.
         self.connections = 0
         self.port = 0
         self._random = random.Random(seed)
@@ -151,6 +152,10 @@ class SlackServer(Workspace):
         """
         self._faults[method].extend([fault] * times)
 
+    def heal(self):
+        self._faults.clear()
+        self.lose_events, self.duplicate_rate, self.reorder_seconds = False, 0.0, 0.0
+
     def drop_sockets(self):
         for transport in self._sockets.values():
             transport.abort()
@@ -223,6 +228,8 @@ class SlackServer(Workspace):
         headers = signature_headers(body) | {"Content-Type": content}
         headers |= {"X-Slack-Retry-Num": str(retry)} if retry else {}
         async with aiohttp.request("POST", self.request_url, data=body, headers=headers) as response:
+            if response.status == 200 and response.content_type == "application/json":
+                self.answers.append((await response.json())["text"])
             return response.status == 200
 
     async def _serve_socket(self, request):
@@ -239,6 +246,8 @@ class SlackServer(Workspace):
             async for frame in socket:
                 if frame.type is aiohttp.WSMsgType.TEXT:
                     ack = acks.pop(frame.json()["envelope_id"], None)
+                    if "payload" in frame.json():
+                        self.answers.append(frame.json()["payload"]["text"])
                     if ack and not ack.done():
                         ack.set_result(True)
         finally:

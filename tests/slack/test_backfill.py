@@ -83,7 +83,8 @@ async def test_each_reconnection_closes_the_gap(platform, slack, inbox, room, an
     assert await until(lambda: inbox.texts(room)) == {ts: "missed"}
 
 
-async def test_missed_history_goes_before_a_return(platform, slack, inbox, room, ana, ben):
+async def test_missed_history_goes_before_a_return(platform, slack, inbox, room, ana, ben, monkeypatch):
+    monkeypatch.setattr("summbot.platforms.slack.incoming.PATIENCE_SECONDS", 0)  # As under a rate limit.
     slack.lose_events = True
     missed = slack.post(room, ben, "missed")
     slack.lose_events = False

@@ -9,6 +9,8 @@ from slack_sdk.models.views import View
 from summbot.cards import Direct, Ephemeral, Home, InRoom, Page, Ref, Section, Span, TryLater, Undeliverable
 from summbot.chat import Button, Pressed
 from summbot.platforms.slack import blocks
+from summbot.platforms.slack.api import Api
+from summbot.platforms.slack.people import People
 from tests.slack.block_rules import SlackError, check_blocks, runs_of
 from tests.slack.harness import page, platform_for
 from tests.slack.server import BOT_TOKEN
@@ -105,37 +107,41 @@ async def test_a_press_names_the_handle_that_send_returned(platform, slack, inbo
         await platform.update(handles[2], page())
 
 
+def membership(slack):
+    return People(Api(slack.settings["api_url"], BOT_TOKEN)).is_member
+
+
 @pytest.mark.parametrize("kind", [{}, {"guest": True}, {"external": True}])
 @pytest.mark.parametrize("private", [False, True])
 async def test_only_present_members_may_read(slack, kind, private):
-    platform, dee = platform_for(slack), slack.add_user("Dee", **kind)
+    is_member, dee = membership(slack), slack.add_user("Dee", **kind)
     room = slack.add_channel("finance", [dee], private=private)
-    assert await platform.may_read(room, dee)
+    assert await is_member(room, dee)
     slack.leave(room, dee)
-    assert not await platform.may_read(room, dee)
-    assert not await platform.may_read("C404", dee)
+    assert not await is_member(room, dee)
+    assert not await is_member("C404", dee)
 
 
 async def test_membership_is_one_call_for_many_large_rooms(slack, ana):
     crowd = [f"U{number}" for number in range(10_000)]
     rooms = [slack.add_channel(f"room-{number}", [*crowd, ana]) for number in range(40)]
-    platform = platform_for(slack)
-    assert all(await asyncio.gather(*(platform.may_read(room, ana) for room in rooms)))
+    is_member = membership(slack)
+    assert all(await asyncio.gather(*(is_member(room, ana) for room in rooms)))
     assert len(slack.calls) == 1
 
 
 async def test_small_rooms_can_be_checked_past_the_first_rate_limit(slack, room, ana):
-    platform = platform_for(slack)
-    assert all([await platform.may_read(room, ana) for _ in range(80)])
+    is_member = membership(slack)
+    assert all([await is_member(room, ana) for _ in range(80)])
     large = slack.add_channel("all", [*(f"U0000000{number}" for number in range(10_000)), "U9"])
     with pytest.raises(TryLater):
-        await platform.may_read(large, "U9")
+        await is_member(large, "U9")
 
 
 async def test_membership_that_cannot_be_checked_is_not_guessed(slack, room, ana):
     slack.fail("*", 500)
     with pytest.raises(TryLater):
-        await platform_for(slack).may_read(room, ana)
+        await membership(slack)(room, ana)
 
 
 @pytest.mark.parametrize(("text", "links"), [("x", 0), ("語" * 900, 0), ("🎉" * 500, 1), ("topic", 3)])

@@ -3,7 +3,8 @@
 import asyncio
 import json
 import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -12,6 +13,7 @@ from uuid import uuid4
 from nio import KeysClaimResponse, KeysQueryResponse, KeysUploadResponse, RoomKeyEvent, ToDeviceEvent
 from nio.crypto import Olm
 from nio.store import SqliteStore
+from peewee import OperationalError
 
 from summbot.cards import TryLater
 from summbot.platforms.matrix.server import Server
@@ -21,6 +23,8 @@ log = logging.getLogger(__name__)
 
 for library in ("nio", "peewee"):  # They log whole events and stored keys.
     logging.getLogger(library).setLevel(logging.CRITICAL + 1)
+
+_NO_SPACE = "the encryption keys cannot be written. Is the disk full?"
 
 
 class KeysLost(Exception):
@@ -39,6 +43,8 @@ class Crypto:
             self._database.execute_sql(
                 "CREATE TABLE IF NOT EXISTS owners (session TEXT PRIMARY KEY, user TEXT)"
             )
+        except OperationalError:
+            raise TryLater(_NO_SPACE) from None
         except Exception:  # A damaged file fails in peewee, SQLite or vodozemac, each in its own way.
             raise KeysLost from None
 
@@ -58,9 +64,12 @@ class Crypto:
         for raw in items(sync, "to_device", "events"):
             if string(raw, "type") != "m.room.encrypted":
                 continue
-            with self._database.atomic():  # A key can be unwrapped only once, so keep all of it or none.
+            # A key can be unwrapped only once, so keep all of it or none.
+            with self._saving(), self._database.atomic():
                 try:
                     key = self._olm.handle_to_device_event(ToDeviceEvent.parse_event(raw))
+                except OperationalError:
+                    raise
                 except Exception as error:
                     log.warning("Skipped a malformed key message (%s)", type(error).__name__)
                     continue
@@ -151,9 +160,19 @@ class Crypto:
         self._olm.uploaded_key_count = counts.get("signed_curve25519", 0)
         if self._olm.should_upload_keys:
             keys = self._olm.share_keys()
-            self._olm.save_account()  # First, or a crash leaves keys on the server that the bot has lost.
-            await self._server.post("keys", "upload", body=keys)
-            self._olm.handle_response(KeysUploadResponse(0, self._olm.account.max_one_time_keys))
+            with self._saving():
+                self._olm.save_account()  # First, or a crash leaves keys on the server that the bot has lost.
+                await self._server.post("keys", "upload", body=keys)
+                self._olm.handle_response(KeysUploadResponse(0, self._olm.account.max_one_time_keys))
+
+    @contextmanager
+    def _saving(self) -> Iterator[None]:
+        """When the disk refuses a write, go back to what it holds, so that the work can be done again."""
+        try:
+            yield
+        except OperationalError:
+            self._olm = Olm(self._olm.user_id, self._olm.device_id, self._olm.store)
+            raise TryLater(_NO_SPACE) from None
 
     def _session(self, room: str, sender: str, session: str) -> Any:
         """Only the sender's own, or a newcomer could repost old ciphertext to have it read to them."""

@@ -25,7 +25,8 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.5, 30.0
-START_SECONDS = 10  # How long a call waits for the connection.
+START_SECONDS = 10  # How long a call waits for the bot to catch up.
+CHECKS_AT_ONCE = 8
 
 
 class MatrixPlatform:
@@ -35,21 +36,19 @@ class MatrixPlatform:
     def __init__(self, settings: MatrixSettings, folder: Path, retention: timedelta) -> None:
         self._settings, self._folder, self._retention = settings, folder, retention
         self._rooms: dict[str, RoomState] = {}
-        self._connected, self._caught_up = asyncio.Event(), asyncio.Event()
+        self._caught_up = asyncio.Event()
+        self._checks = asyncio.Semaphore(CHECKS_AT_ONCE)
 
     async def run(self, inbox: Inbox) -> None:
         async with AsyncExitStack() as stack:
             server, crypto, _ = await self._persist(lambda: stack.enter_async_context(self._connection()))
             follower = Follower(server, crypto, self._settings, self._retention, inbox, self._rooms)
-            await follower.resume()
+            await self._persist(follower.resume)
             self._server, self._sender = server, Sender(server, crypto, self._settings.user_id, self._rooms)
-            stack.callback(self._connected.clear)
             stack.callback(self._caught_up.clear)
-            self._connected.set()
             log.info("Connected to Matrix as %s", self._settings.user_id)
             while True:
-                await self._persist(follower.step)
-                self._caught_up.set()
+                await self._persist(lambda: follower.step(self._caught_up))
 
     async def check(self) -> str:
         """Try the login and the keys once, and say how they stand. Not while `run` uses the same folder."""
@@ -69,9 +68,12 @@ class MatrixPlatform:
         return Person(person, next(names, localpart(person)))
 
     async def may_read(self, room: str, person: str) -> bool:
-        await _started(self._connected)
+        await _started(self._caught_up)  # Or a card could quote a message that was deleted meanwhile.
+        if room not in self._rooms or person not in self._rooms[room].members:
+            return False  # What a newcomer may read is unknown until a sync has told of their joining.
         try:
-            return person in mapping(await self._server.get("rooms", room, "joined_members"), "joined")
+            async with self._checks:
+                return person in mapping(await self._server.get("rooms", room, "joined_members"), "joined")
         except Refused:
             return False
 

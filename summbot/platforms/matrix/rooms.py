@@ -54,7 +54,10 @@ class RoomState:
                 self.members[person] = display_name(event)
                 return None if known else Joined(self.id, person, time)
             self.members.pop(person, None)
-            return Left(self.id, person, time) if known else None
+            if membership(event) == "invite":  # They may come to read a card that is posted from now on.
+                return Joined(self.id, person, time)
+            was_invited = string(event, "unsigned", "prev_content", "membership") == "invite"
+            return Left(self.id, person, time) if known or was_invited else None
         if key != "":
             return None
         if kind == "m.room.name":

@@ -1,8 +1,10 @@
 """Follow the homeserver. Each sync's events are committed together with its token."""
 
+import asyncio
 import json
 import logging
 import time
+from contextlib import suppress
 from dataclasses import asdict
 from datetime import timedelta
 
@@ -13,7 +15,7 @@ from summbot.platforms.matrix.crypto import Crypto
 from summbot.platforms.matrix.rooms import MEMBER, RoomState
 from summbot.platforms.matrix.server import Refused, Server
 from summbot.platforms.matrix.timeline import Batch, Timeline
-from summbot.platforms.matrix.translate import Json, items, mapping, server_of, string
+from summbot.platforms.matrix.translate import Json, items, mapping, name_of, server_of, string
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +27,7 @@ FILTER = {
 }
 POLL_SECONDS = 30
 JOIN_AGAIN_SECONDS = 10
+SYNCS_TO_CATCH_UP = 2  # Synapse may answer the first from its cache, if an earlier try asked the same.
 
 
 def may_invite(settings: MatrixSettings, person: str) -> bool:
@@ -48,26 +51,46 @@ class Follower:
         self._token: str | None = None
         self._invitations: dict[str, str] = {}  # Who asked the bot in, by room.
         self._join_after: dict[str, float] = {}
-        self._caught_up = False
+        self._syncs = 0  # Since the start or the last failure.
 
     async def resume(self) -> None:
         self._rooms.clear()
         self._token = await self._inbox.recall(self._key("token"))
         self._invitations = json.loads(await self._inbox.recall(self._key("invitations")) or "{}")
         for room in json.loads(await self._inbox.recall(self._key("rooms")) or "[]"):
-            self._rooms[room] = RoomState(**json.loads(await self._inbox.recall(self._key(room)) or ""))
+            state = json.loads(await self._inbox.recall(self._key(room)) or "")
+            profiles: Json = {}
+            if not state["peer"]:
+                with suppress(Refused):  # Removed meanwhile, which the sync will say.
+                    profiles = mapping(await self._server.get("rooms", room, "joined_members"), "joined")
+            names = {
+                person: name_of(person, string(profiles, person, "display_name"))
+                for person in state["members"]
+            }
+            self._rooms[room] = RoomState(**state | {"members": names})
 
-    async def step(self) -> None:
-        await self._answer_invitations()
-        waits = [after - time.monotonic() for after in self._join_after.values()]
-        seconds = max(0, min([POLL_SECONDS, *waits])) if self._caught_up else 0
-        sync = await self._server.get("sync", since=self._token, filter=FILTER, timeout=int(seconds * 1000))
-        if not string(sync, "next_batch"):
-            raise TryLater("the homeserver's answer was not a sync")
-        if self._crypto:
-            self._crypto.receive(sync)
-        await self._commit(sync, await self._read(sync))
-        self._caught_up = True
+    async def step(self, caught_up: asyncio.Event) -> None:
+        """`caught_up` is set for as long as the store lacks nothing that the server has told or could."""
+        try:
+            await self._answer_invitations()
+            waits = [after - time.monotonic() for after in self._join_after.values()]
+            wait = int(1000 * max(0, min([POLL_SECONDS, *waits]))) if caught_up.is_set() else 0
+            sync = await self._server.get("sync", since=self._token, filter=FILTER, timeout=wait)
+            if not string(sync, "next_batch"):
+                raise TryLater("the homeserver's answer was not a sync")
+            if self._crypto:
+                self._crypto.receive(sync)
+            timelines = await self._read(sync)
+            await self._commit(sync, timelines)
+        except Exception:
+            self._syncs = 0
+            caught_up.clear()
+            raise
+        self._syncs += 1
+        if self._syncs >= SYNCS_TO_CATCH_UP:
+            caught_up.set()
+        for timeline in timelines:
+            await timeline.acknowledge()
         if self._crypto:
             await self._crypto.maintain(sync)
 
@@ -79,7 +102,7 @@ class Follower:
             self._server, self._crypto, self._settings.user_id, self._token, now, oldest, self._rooms
         )
         joined = mapping(sync, "rooms", "join")
-        keys_came = not self._caught_up or items(sync, "to_device", "events")
+        keys_came = not self._syncs or items(sync, "to_device", "events")
         waiting = [room.id for room in self._rooms.values() if room.locked and keys_came]
         timelines = [
             Timeline(batch, room, self._rooms.get(room)) for room in dict.fromkeys([*joined, *waiting])
@@ -117,7 +140,8 @@ class Follower:
             events += timeline.events
             if timeline.state != self._rooms.get(room):
                 self._rooms[room] = timeline.state
-                state[room] = json.dumps(asdict(timeline.state))
+                # Without the names, which would outlast a request to be forgotten.
+                state[room] = json.dumps(asdict(timeline.state) | {"members": list(timeline.state.members)})
             if timeline.successor and may_invite(self._settings, timeline.successor[1]):
                 self._invitations.update([timeline.successor])
         for room in left:

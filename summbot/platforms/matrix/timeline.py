@@ -3,9 +3,11 @@
 import logging
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
+from summbot.cards import TryLater
 from summbot.chat import (
     Active,
     Command,
@@ -21,7 +23,7 @@ from summbot.chat import (
 )
 from summbot.platforms.matrix.crypto import Crypto
 from summbot.platforms.matrix.render import button_for
-from summbot.platforms.matrix.rooms import DIRECT_WITH, MEMBER, RoomState, current, membership
+from summbot.platforms.matrix.rooms import DIRECT_WITH, MEMBER, RoomState, current
 from summbot.platforms.matrix.server import Refused, Server
 from summbot.platforms.matrix.translate import (
     Json,
@@ -137,12 +139,16 @@ class Timeline:
                         self.events.append(Active(room, person, moment(given)))
         self.events += reads.values()
 
+    async def acknowledge(self) -> None:
+        """A read receipt shows that a command has arrived, and uses none of the allowance for messages."""
+        for command in [event for event in self.events if isinstance(event, Command)][-1:]:
+            with suppress(TryLater, Refused):
+                await self.batch.server.post("rooms", self.state.id, "receipt", "m.read", command.id, body={})
+
     async def _introduce(self, members: list[Json]) -> None:
         for event in members:
-            if membership(event) == "join" and (joined := self.state.apply(event)):
-                recent = (
-                    event["origin_server_ts"] >= self.batch.oldest
-                )  # An older date hides no kept message.
+            if isinstance(joined := self.state.apply(event), Joined):
+                recent = event["origin_server_ts"] >= self.batch.oldest  # An older date hides nothing kept.
                 join = await self._join_behind(event) if recent else event
                 self._tell(Joined(joined.room, joined.person, moment(join["origin_server_ts"])))
 

@@ -68,7 +68,11 @@ def display_name(member: Json) -> str:
     name = string(member, "content", "displayname") or string(
         member, "unsigned", "prev_content", "displayname"
     )
-    return " ".join(name.split()) or localpart(string(member, "state_key"))
+    return name_of(string(member, "state_key"), name)
+
+
+def name_of(person: str, chosen: str) -> str:
+    return " ".join(chosen.split()) or localpart(person)
 
 
 def translate(event: Json, room: str, names: Mapping[str, str], *, live: bool = True) -> Translated | None:

@@ -19,6 +19,7 @@ from summbot.platforms.slack.translate import MALFORMED, Json, people_in, time_o
 
 OLDEST_ROOT = timedelta(days=90)  # How far beyond retention to look for threads with new replies.
 SWEEP_SECONDS = 6 * 3600  # Slack delivers events on a best-effort basis, even while connected.
+CATCH_UP_SECONDS = 90  # The longest wait for a room. It outlasts one spell of rate limiting.
 PAGE = 200
 BATCH = 200  # Events a commit, so that live events get their turn.
 
@@ -36,6 +37,7 @@ class Backfill:
         self._sweep_asked: datetime | None = None
         self._quick: dict[str, None] = {}  # An ordered set.
         self._slow: dict[str, Threads] = {}
+        self._connected = False
         self._listing = False
         self._reading: str | None = None
         self._changed = asyncio.Event()
@@ -51,6 +53,12 @@ class Backfill:
         else:
             self._quick[room] = None
         self._announce()
+
+    def set_connected(self, connected: bool) -> None:
+        """No room is caught up from the loss of a connection until it has been read on the next."""
+        self._connected = connected
+        if connected:
+            self.request()
 
     async def caught_up(self, room: str | None) -> None:
         """Move the room to the front of the queue, and wait for its quick pass. With no room, for all."""
@@ -85,10 +93,13 @@ class Backfill:
     async def run_sweeps(self) -> None:
         while True:
             await asyncio.sleep(SWEEP_SECONDS)
-            self.request()
+            await self._attempt(self._rooms.refresh_all(datetime.now(UTC)))
+            for room in list(self._rooms.known):  # One at a time, as cards wait for a room in the queue.
+                self.request(room)
+                await self.caught_up(room)
 
     def _behind(self, room: str | None) -> bool:
-        if self._sweep_asked or self._listing:
+        if not self._connected or self._sweep_asked or self._listing:
             return True
         return room in (*self._quick, self._reading) if room else bool(self._quick or self._reading)
 

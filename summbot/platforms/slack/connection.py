@@ -22,6 +22,9 @@ from summbot.platforms.slack.translate import MALFORMED, Json
 
 HTTP_PATH = "/slack/events"
 HEARTBEAT_SECONDS = 10
+ACKNOWLEDGEMENT = "On it. My reply follows here or by direct message."
+
+OnConnection = Callable[[bool], None]  # Told whether events can reach us.
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +35,9 @@ def bolt_app(api: Api, receive: Callable[[Json], Awaitable[bool]], signing_secre
         return AuthorizeResult(enterprise_id=None, team_id=None, bot_token=api.client.token)
 
     async def listener(body: Json) -> BoltResponse:
-        return BoltResponse(status=200 if await receive(body) else 503)
+        if not await receive(body):
+            return BoltResponse(status=503)
+        return BoltResponse(status=200, body={"text": ACKNOWLEDGEMENT} if "command" in body else "")
 
     app = AsyncApp(
         name="slack_bolt.summbot",  # Bolt names loggers after the app, and these must stay silent too.
@@ -50,7 +55,7 @@ def bolt_app(api: Api, receive: Callable[[Json], Awaitable[bool]], signing_secre
     return app
 
 
-async def serve_http(app: AsyncApp, listen: str, on_ready: Callable[[], None]) -> None:
+async def serve_http(app: AsyncApp, listen: str, on_connection: OnConnection) -> None:
     async def handle(request: web.Request) -> web.Response:
         try:
             return await to_aiohttp_response(await app.async_dispatch(await to_bolt_request(request)))
@@ -69,13 +74,13 @@ async def serve_http(app: AsyncApp, listen: str, on_ready: Callable[[], None]) -
         except OSError as error:
             raise UserError(f"Cannot listen on {listen}: {error.strerror}. Change slack.listen.") from None
         log.info("Listening for Slack on %s%s", listen, HTTP_PATH)
-        on_ready()
+        on_connection(True)
         await asyncio.Event().wait()
     finally:
         await runner.cleanup()
 
 
-async def serve_socket(app: AsyncApp, api: Api, app_token: str, on_ready: Callable[[], None]) -> None:
+async def serve_socket(app: AsyncApp, api: Api, app_token: str, on_connection: OnConnection) -> None:
     """Not the SDK's client, which retries a revoked token, and a spent socket address, for ever."""
     pause = FIRST_PAUSE_SECONDS
     async with aiohttp.ClientSession() as session, asyncio.TaskGroup() as answers:
@@ -88,10 +93,11 @@ async def serve_socket(app: AsyncApp, api: Api, app_token: str, on_ready: Callab
             try:
                 async with session.ws_connect(url, heartbeat=HEARTBEAT_SECONDS, proxy=api.client.proxy) as ws:
                     pause = FIRST_PAUSE_SECONDS
-                    if await _listen(app, ws, answers, on_ready) == "link_disabled":
+                    if await _listen(app, ws, answers, on_connection) == "link_disabled":
                         raise UserError("Socket Mode was switched off. Switch it on in the app's settings.")
             except (aiohttp.ClientError, OSError) as error:  # Its text would hold the socket's ticket.
                 log.warning("Lost the connection to Slack (%s)", type(error).__name__)
+            on_connection(False)
             await asyncio.sleep(opened + pause - time.monotonic())  # No wait after a connection that lasted.
 
 
@@ -99,7 +105,7 @@ async def _listen(
     app: AsyncApp,
     ws: aiohttp.ClientWebSocketResponse,
     answers: asyncio.TaskGroup,
-    on_ready: Callable[[], None],
+    on_connection: OnConnection,
 ) -> str | None:
     """Returns Slack's reason for ending the connection, if it gave one."""
     async for frame in ws:
@@ -109,7 +115,7 @@ async def _listen(
             envelope = json.loads(frame.data)
             if envelope["type"] == "hello":
                 log.info("Connected to Slack")
-                on_ready()
+                on_connection(True)
             elif envelope["type"] == "disconnect":
                 return str(envelope.get("reason"))
             else:
@@ -122,11 +128,14 @@ async def _listen(
 async def _answer(
     app: AsyncApp, ws: aiohttp.ClientWebSocketResponse, envelope_id: str, payload: Json
 ) -> None:
+    answer: Json = {"envelope_id": envelope_id}
     try:
         response = await app.async_dispatch(AsyncBoltRequest(mode="socket_mode", body=payload))
         if response.status == 503:
             return
+        if response.status == 200 and response.body:
+            answer["payload"] = json.loads(response.body)
     except MALFORMED as error:
         log.warning("Skipped a malformed payload from Slack (%s)", type(error).__name__)
     with suppress(aiohttp.ClientError, OSError):  # Slack will send it again.
-        await ws.send_json({"envelope_id": envelope_id})
+        await ws.send_json(answer)

@@ -24,7 +24,7 @@ from summbot.chat import (
 )
 from summbot.platforms.slack import markup
 from summbot.platforms.slack.api import Api
-from summbot.platforms.slack.backfill import Backfill, to_edit
+from summbot.platforms.slack.backfill import CATCH_UP_SECONDS, Backfill, to_edit
 from summbot.platforms.slack.blocks import LABELS
 from summbot.platforms.slack.delivery import message_handle
 from summbot.platforms.slack.people import People
@@ -71,6 +71,10 @@ class Incoming:
                     if previous:
                         await previous.wait()
                     await self._backfill.caught_up(room)
+            if room and "event" in body:  # It can wait longer: Slack resends events, but never a command.
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(CATCH_UP_SECONDS):
+                        await self._backfill.caught_up(room)
             try:
                 events = await self._translate(body)
             except MALFORMED as error:

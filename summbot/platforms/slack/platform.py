@@ -3,12 +3,12 @@
 import asyncio
 from datetime import timedelta
 
-from summbot.cards import Destination, Page
+from summbot.cards import Destination, Page, TryLater
 from summbot.chat import Inbox, Person, UserError
 from summbot.config import SlackSettings
 from summbot.platforms.slack import blocks
 from summbot.platforms.slack.api import Api, Refused
-from summbot.platforms.slack.backfill import Backfill
+from summbot.platforms.slack.backfill import CATCH_UP_SECONDS, Backfill
 from summbot.platforms.slack.connection import bolt_app, serve_http, serve_socket
 from summbot.platforms.slack.delivery import Delivery
 from summbot.platforms.slack.incoming import COMMAND, Incoming
@@ -27,6 +27,7 @@ class SlackPlatform:
         self._api = Api(settings.api_url, settings.bot_token.get_secret_value())
         self._people = People(self._api)
         self._delivery = Delivery(self._api, retention)
+        self._backfill: Backfill | None = None
 
     async def run(self, inbox: Inbox) -> None:
         api, settings = self._api, self._settings
@@ -35,7 +36,7 @@ class SlackPlatform:
         except Refused as error:
             raise UserError(f"{error}. Check slack.bot_token and slack.api_url.") from None
         rooms = Rooms(api, inbox, await inbox.rooms())
-        backfill = Backfill(api, inbox, self._people, rooms, self._retention)
+        self._backfill = backfill = Backfill(api, inbox, self._people, rooms, self._retention)
         receive = Incoming(api, inbox, self._people, rooms, backfill).receive
         try:
             async with asyncio.TaskGroup() as tasks:
@@ -45,10 +46,12 @@ class SlackPlatform:
                     tasks.create_task(watch_presence(api, inbox))
                 if settings.app_token:
                     app = bolt_app(api, receive, None)
-                    await serve_socket(app, api, settings.app_token.get_secret_value(), backfill.request)
+                    await serve_socket(
+                        app, api, settings.app_token.get_secret_value(), backfill.set_connected
+                    )
                 elif settings.signing_secret:
                     app = bolt_app(api, receive, settings.signing_secret.get_secret_value())
-                    await serve_http(app, settings.listen, backfill.request)
+                    await serve_http(app, settings.listen, backfill.set_connected)
         except ExceptionGroup as group:
             first: BaseException = group.subgroup(UserError) or group
             while isinstance(first, ExceptionGroup):
@@ -63,6 +66,14 @@ class SlackPlatform:
         return self._people.known.get(person, Person(person, person))
 
     async def may_read(self, room: str, person: str) -> bool:
+        """Waits for what was missed, or a card could quote a message that was deleted meanwhile."""
+        if self._backfill is None:
+            raise TryLater("the bot is not connected to Slack")
+        try:
+            async with asyncio.timeout(CATCH_UP_SECONDS):
+                await self._backfill.caught_up(room)
+        except TimeoutError:
+            raise TryLater("the bot has not caught up with Slack") from None
         return await self._people.is_member(room, person)
 
     def fits(self, page: Page) -> bool:
