@@ -46,7 +46,7 @@ async def world(shared):
     assert not [line for line in log.splitlines() if PRIVATE.search(line) or "Traceback" in line]
     assert set(re.findall(r"Contacts (\S+:\d+)", bot.log)) == shared.slack.addresses | shared.matrix.addresses
     assert set(re.findall(r"Looks up ([\w.:-]+)", bot.log)) <= {"127.0.0.1"}
-    assert not [path for path in [bot.data, *bot.data.rglob("*")] if path.stat().st_mode & 0o077]
+    assert not bot.files_open_to_others()
     assert {code for _, code in shared.slack.server.errors} <= {
         "ratelimited",
         "not_in_channel",

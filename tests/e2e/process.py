@@ -4,7 +4,7 @@ import asyncio
 import os
 import sqlite3
 import sys
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import yaml
@@ -89,16 +89,20 @@ class Process:
         try:
             with closing(sqlite3.connect(f"file:{self.data}/history-{platform}.db?mode=ro", uri=True)) as db:
                 return db.execute(sql, values).fetchall()
-        except sqlite3.OperationalError:
-            if self.data.joinpath(f"history-{platform}.db-wal").exists() and self.log.count("Connected to"):
+        except sqlite3.OperationalError as error:
+            if not str(error).startswith(("unable to open", "no such table")):
                 raise
             return []
 
     def files_holding(self, text):
+        return self._files(lambda path: path.is_file() and text.lower().encode() in path.read_bytes().lower())
+
+    def files_open_to_others(self):
+        return self._files(lambda path: path.stat().st_mode & 0o077)
+
+    def _files(self, matches):
         found = []
-        for path in self.data.rglob("*"):
-            try:
-                found += [path.name] if text.lower().encode() in path.read_bytes().lower() else []
-            except (FileNotFoundError, IsADirectoryError):
-                continue
+        for path in [self.data, *self.data.rglob("*")]:
+            with suppress(FileNotFoundError):  # SQLite's journals come and go.
+                found += [path.name] if matches(path) else []
         return found
