@@ -15,10 +15,10 @@ async def test_someone_removed_learns_nothing_and_other_rooms_still_work(chat):
     finance = await chat.room(name := unique("finance"), ben, dee, private=True)
     general = await chat.room("general", ben, dee)
     await chat.say(finance, ben, "The offer is 4 million")
-    assert "4 million" in (await chat.ask(finance, dee, "1h")).text
+    assert "4 million" in (await chat.ask(finance, dee, "ask what is the offer?")).text
     root = await chat.say(general, ben, "The office moves to Hafenstrasse in May")
     await chat.remove(finance, ben, dee)
-    for form in ("ask how large is the offer?", "all 1d", f"#{name} 1d", "again"):
+    for form in ("ask what is the offer?", "all 1d", f"#{name} 1d", "again"):
         assert "million" not in (await chat.ask(None, dee, form)).text, form
     assert (await chat.ask(general, dee, thread=root)).links == [root]
 

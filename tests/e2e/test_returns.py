@@ -34,9 +34,9 @@ async def test_a_return_brings_one_card_with_both_conversations(chat):
     assert [await chat.news(each) for each in others] == [[]] * 4
     assert await chat.news(ana, room) == []
     assert "I sent a card for #release" in (await chat.ask(room, ana, "why")).text
-    assert "could not be loaded" not in card.text
     assert [count for count, _ in card.topics] == [6, 6], card.text
     assert sorted(sorted({said.index(link) % 2 for link in links}) for _, links in card.topics) == [[0], [1]]
+    assert "could not be loaded" not in card.text
 
 
 async def test_an_edit_changes_the_card_and_a_deletion_leaves_no_byte(chat):
