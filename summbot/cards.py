@@ -7,7 +7,7 @@ from typing import Literal, Protocol
 from summbot.chat import Button, Inbox, Message, Person, Room
 
 Kind = Literal["summary", "quote"]
-Mark = Literal["decision", "action", "question", "request"]
+Mark = Literal["decision", "action", "question"]
 Length = Literal["brief", "normal", "detailed"]
 Style = Literal["plain", "strong", "muted"]
 Role = Literal["heading", "body", "footer"]
@@ -44,7 +44,7 @@ class Topic:
     people: tuple[str, ...]
     messages: tuple[str, ...]
     importance: float
-    highlights: tuple[Line, ...] = ()  # Every decision, action, open question and request, in `lines` or not.
+    highlights: tuple[Line, ...] = ()  # Every decision, action and open question, in `lines` or not.
     details: tuple[Line, ...] = ()  # What a detailed card shows in place of `lines`.
     status: Literal["final", "pending", "failed", "foreign"] = "final"  # Or why no model wrote for it.
 

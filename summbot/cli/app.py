@@ -11,6 +11,7 @@ from typer import Argument, Option
 
 from summbot.chat import UserError
 from summbot.cli.logs import printable, start_logging
+from summbot.cli.training import evaluate, train_app
 
 app = typer.Typer(
     help="Private catch-up cards for Slack and Matrix, made on your own CPU.",
@@ -116,6 +117,10 @@ def forget(
 
     erased = store.forget(load_settings(_or_default(config)).data_dir, user=user, room=room)
     print(f"Erased {erased:,} message{'s' * (erased != 1)}.")
+
+
+app.add_typer(train_app, name="train")
+app.command("eval")(evaluate)
 
 
 def _or_default(config: Path | None) -> Path | None:

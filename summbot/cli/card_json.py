@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 
 from summbot.cards import Card, Length, Line, Mark, RoomCard, Topic
-from summbot.digest.layout import _lines as lines_of
+from summbot.digest.layout import lines_of
 
 Json = dict[str, object]
 

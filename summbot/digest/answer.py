@@ -18,6 +18,7 @@ ANSWERS = 0.5  # The reranker's score from which a message counts as an answer.
 _SHORTLIST = 40
 _MOST_EVIDENCE = 3
 _SAME_THING = 0.85
+_TURN = 4  # Messages.
 
 
 @dataclass(frozen=True, slots=True)
@@ -121,5 +122,14 @@ def concerning(subject: str, notes: Sequence[Note], models: Models) -> list[tupl
             )
         ]
     hits = retrieve(subject, notes, models)
-    near = [hit for hit in hits if hit.score >= max(0.4, 0.6 * hits[0].score)]
-    return list({id(hit.conversation): hit.conversation for hit in near}.values())
+    near: dict[int, list[Hit]] = {}
+    for hit in hits:
+        if hit.score >= max(0.4, 0.8 * hits[0].score):
+            near.setdefault(id(hit.conversation), []).append(hit)
+    return [_around(found) for found in near.values()]
+
+
+def _around(hits: Sequence[Hit]) -> tuple[Note, ...]:
+    """A conversation from where it turns to the subject. One that begins with it is kept whole."""
+    conversation, start = hits[0].conversation, min(hit.at for hit in hits)
+    return conversation if start < _TURN else conversation[start : max(hit.at for hit in hits) + _TURN]

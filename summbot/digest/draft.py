@@ -15,12 +15,12 @@ from summbot.digest.quotes import most_content, quote
 from summbot.digest.secrets import hide_secrets
 from summbot.digest.select import select
 from summbot.digest.tags import Tag, tag
-from summbot.digest.titles import own_title
+from summbot.digest.titles import link_title, own_title
 from summbot.digest.vectors import embed
 from summbot.digest.words import content, is_foreign
 from summbot.digest.write import Job, stands_alone
 
-_WORDS = 30  # After the opening. A long topic gets more.
+_WORDS = 38  # After the opening. A long topic gets more.
 _DETAILED_WORDS = 120
 _WRITER_WORDS = 60  # Of one message.
 
@@ -37,7 +37,7 @@ class Draft:
         self._chosen: list[int] = []
         if len(notes) > self._first_new:
             self._tags = tag(notes, self._readers.selector if self._readers else None)
-            extra = min(len(self._ids) // 3, _WORDS)
+            extra = min(len(self._ids) // 3, 30)
             self._chosen = select(notes, self._tags, self._first_new, words=_WORDS + extra)
 
     def jobs(self) -> list[Job]:
@@ -52,11 +52,11 @@ class Draft:
         return jobs
 
     def topic(self, title: str = "", sentence: str = "") -> Topic:
+        if not self._chosen:
+            return Topic("", (), (), self._ids, 0)
         new = range(self._first_new, len(self._notes))
         turns = Counter(self._speakers[self._notes[at].message.author.id] for at in new)
         found = tuple(self._highlight(at, mark) for at in new for mark in highlights.marks(self._tags[at]))
-        if not self._chosen:
-            return Topic("", (), (), self._ids, 0, tuple(line for line in found if line.mark == "request"))
         opening = self._chosen[0]
 
         def lines(chosen: Sequence[int]) -> tuple[Line, ...]:
@@ -69,7 +69,8 @@ class Draft:
 
         detailed = select(self._notes, self._tags, self._first_new, words=_DETAILED_WORDS)
         detailed += [at for at in new if at > opening and self._mark(at)]
-        title = title or own_title(self._quote(opening), [note.message.text for note in self._notes])
+        texts = [note.message.text for note in self._notes]
+        title = link_title(self._quote(opening)) or title or own_title(self._quote(opening), texts)
         return Topic(
             title,
             lines(self._chosen),
@@ -93,7 +94,7 @@ class Draft:
 
     def _mark(self, at: int) -> Mark | None:
         found = highlights.marks(self._tags[at]) if at >= self._first_new else []
-        return next((mark for mark in found if mark != "request"), None)
+        return next(iter(found), None)
 
     def _line(self, at: int, mark: Mark | None) -> Line:
         message = self._notes[at].message
@@ -101,12 +102,6 @@ class Draft:
 
     def _highlight(self, at: int, mark: Mark) -> Line:
         message = self._notes[at].message
-        if mark == "request":  # Its words are cut later, around the name of whoever reads it.
-            handler = highlights.handler(self._notes, self._tags, at)
-            handled_by = self._speakers[handler.id] if handler else None
-            return Line(
-                "", "quote", self._speakers[message.author.id], link_to(message), mark, handled_by=handled_by
-            )
         if mark == "action":
             people = list({note.message.author.id: note.message.author for note in self._notes}.values())
             return replace(self._line(at, mark), owner=self._speakers[highlights.owner(message, people).id])

@@ -4,24 +4,28 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from summbot.cards import Line, Mark, Topic, link_to
-from summbot.chat import Message, Note, Person
+from summbot.chat import Message, Person
 from summbot.digest.excerpt import Excerpt
 from summbot.digest.interfaces import Floats
 from summbot.digest.people import addresses, find_name, names
 from summbot.digest.quotes import quote
 from summbot.digest.secrets import hide_secrets
 from summbot.digest.tags import Tag
-from summbot.digest.words import content, is_pleasantry
+from summbot.digest.words import is_pleasantry
 
 THRESHOLDS: dict[Mark, tuple[Tag, float]] = {
-    "decision": (Tag.DECISION, 0.6),
-    "action": (Tag.ACTION, 0.6),
+    "decision": (Tag.DECISION, 0.5),
+    "action": (Tag.ACTION, 0.5),
     "question": (Tag.QUESTION, 0.6),
-    "request": (Tag.REQUEST, 0.03),  # A missed request costs far more than a needless one.
 }
-_HANDLED = 0.8
 _FIRST_PERSON = re.compile(
     r"\b(?:i['’]?ll|i will|i can|i['’]?m|i am|on me|on it|will do|let me|mine)\b", re.I
+)
+_ASKS = re.compile(
+    r"[?？]|^(?:@?\S+ ){0,2}(?:can|could|do|did|is|are|what|when|where|which|who|how|any)\b"
+    r"|\b(?:you|your|yours|u|ur|please|pls|plz|needs?|wait(?:ing)? (?:on|for)|blocked|should|must|has to"
+    r"|mind|lmk|ptal|cc)\b",
+    re.I,
 )
 _THANKS = re.compile(r"\b(?:thanks?|thx|ty|cheers|congrats)\b", re.I)
 _EVERYONE = re.compile(r"(?<!\w)@(?:channel|here|everyone|room)\b")
@@ -44,30 +48,38 @@ def owner(message: Message, people: Sequence[Person]) -> Person:
     return named[0] if handed or addresses(message, named[0]) else message.author
 
 
-def handler(notes: Sequence[Note], tags: Floats, at: int) -> Person | None:
-    """The first person to take a request up, when the selector is sure that somebody did."""
-    asker = notes[at].message.author.id
-    replies = (note.message for note in notes[at + 1 : at + 4])
-    others = (reply.author for reply in replies if reply.author.id != asker and content(reply.text))
-    return next(others, None) if tags[at, Tag.HANDLED] >= _HANDLED else None
-
-
 def needs(reader: Person, excerpt: Excerpt, topic: Topic, speakers: Mapping[str, str]) -> Iterator[Line]:
     """Mentions of the reader, replies to them, and requests to them by name or to everyone."""
-    requests = {line.source.message: line for line in topic.highlights if line.mark == "request"}
     theirs = {note.message.id for note in excerpt.notes if note.message.author.id == reader.id}
-    told = {line.source.message for line in topic.lines}
-    for message in (note.message for note in excerpt.new if note.message.author.id != reader.id):
-        request = requests.get(message.id)
-        asked = request and (names(message, reader) or _EVERYONE.search(message.text))
+    told = {line.source.message for line in (*topic.lines, *topic.highlights)}
+    messages = [note.message for note in excerpt.new]
+    for at, message in enumerate(messages):
+        named = names(message, reader) and (message.id in told or _ASKS.search(message.text))
+        summoned = _EVERYONE.search(message.text) and _ASKS.search(message.text)
         # Not every message in their thread is for them: only those that the topic turns on.
         replied = message.reply_to in theirs or (message.thread in theirs and message.id in told)
-        if (asked or replied or addresses(message, reader)) and not _only_thanks(message, reader):
-            text = quote(
-                hide_secrets(message.text), lambda runs: [bool(find_name(run, reader)) for run in runs]
-            )
-            handled_by = request.handled_by if request else None
+        wanted = named or summoned or replied or addresses(message, reader)
+        if wanted and message.id not in theirs and message.text and not _only_thanks(message, reader):
+            text = quote(hide_secrets(message.text), lambda runs: [_concerns(run, reader) for run in runs])
+            handler = _handler(message, messages[at + 1 :], reader, topic)
+            handled_by = handler and ("you" if handler.id == reader.id else speakers[handler.id])
             yield Line(text, "quote", speakers[message.author.id], link_to(message), handled_by=handled_by)
+
+
+def _concerns(text: str, reader: Person) -> int:
+    return 2 * bool(find_name(text, reader)) + bool(_ASKS.search(text))
+
+
+def _handler(request: Message, later: Sequence[Message], reader: Person, topic: Topic) -> Person | None:
+    """Whoever answered a request directly, or soon afterwards took something on or gave the outcome."""
+    settling = {line.source.message for line in topic.highlights if line.mark == "action"}
+    settling |= {line.source.message for line in topic.lines[1:] if "?" not in line.text}
+    for distance, reply in enumerate(later[:20]):
+        settles = reply.reply_to == request.id or (distance < 3 and reply.id in settling)
+        settles = settles and not names(reply, reader) and _ASKS.search(request.text) is not None
+        if reply.author.id == reader.id or (settles and reply.author.id != request.author.id):
+            return reply.author
+    return None
 
 
 def _only_thanks(message: Message, reader: Person) -> bool:

@@ -44,7 +44,7 @@ class Writer(Model, Protocol):
 
 @dataclass(frozen=True, slots=True)
 class Readers:
-    """The small models that read messages. Each head is trained on both encoders, so they come together."""
+    """The small models that read messages. The heads are trained on the encoders, so they come together."""
 
     meaning: Encoder
     role: Encoder

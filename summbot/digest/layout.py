@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from summbot.cards import Card, Length, Line, Page, Role, RoomCard, Section, Span, Style, Topic
 from summbot.digest.quotes import one_line
 
-MARKS = {"decision": "Decided", "action": "To do", "question": "Open", "request": "Asked"}
+MARKS = {"decision": "Decided", "action": "To do", "question": "Open"}
 _STATUSES = {
     "pending": "Quotes for now; summaries follow.",
     "failed": "The model failed on some topics, so those are quoted.",
@@ -35,7 +35,7 @@ def lay_out(card: Card, zone: tzinfo, length: Length = "normal") -> Page:
             sections.append(_plain(_coverage(room, zone), "strong", "body"))
         told = {line.source for line in room.for_you}
         for topic in room.topics:
-            lines = [_row(line) for line in _lines(topic, length) if line.source not in told]
+            lines = [_row(line) for line in lines_of(topic, length) if line.source not in told]
             if lines:
                 sections.append(Section((_title(topic), *lines)))
         if room.other and room.topics and overview:
@@ -46,7 +46,7 @@ def lay_out(card: Card, zone: tzinfo, length: Length = "normal") -> Page:
     return Page(headline, tuple(sections))
 
 
-def _lines(topic: Topic, length: Length) -> tuple[Line, ...]:
+def lines_of(topic: Topic, length: Length) -> tuple[Line, ...]:
     if length == "brief":
         return tuple(line for line in topic.lines if line.mark == "decision")[-1:] or topic.lines[-1:]
     return topic.details if length == "detailed" else topic.lines

@@ -6,7 +6,9 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from summbot.chat import Message, Person
-from summbot.digest.words import FUNCTION_WORDS, words
+from summbot.digest.words import FUNCTION_WORDS, content, words
+
+_TALKS_ABOUT = re.compile(r"['’]s\b| (?:is|was|has|had|and|said|says|\w+ed)\b")
 
 
 @lru_cache(maxsize=4096)
@@ -36,12 +38,14 @@ def names(message: Message, person: Person) -> bool:
 
 
 def addresses(message: Message, person: Person) -> bool:
-    """By a mention, or by opening with the name."""
+    """By a mention, or by the name at either end."""
     found = find_name(message.text, person)
-    opens = found and found.start() == 0 and message.text.startswith((":", ","), found.end())
-    return person.id in message.mentions or bool(
-        found and names(message, person) and (opens or _is_mention(found))
-    )
+    if not found or not names(message, person):
+        return person.id in message.mentions
+    before, after = message.text[: found.start()], message.text[found.end() :]
+    opens = not content(before) and not _TALKS_ABOUT.match(after)
+    closes = before.rstrip().endswith(",") and not words(after)
+    return person.id in message.mentions or _is_mention(found) or opens or closes
 
 
 def _is_mention(found: re.Match[str]) -> bool:

@@ -32,7 +32,7 @@ def most_content(passages: Sequence[str]) -> list[float]:
 def quote(text: str, score: Scorer = most_content, limit: int = QUOTE_WORDS) -> str:
     """The whole text if it is short, or else its best run of sentences."""
     text = CODE.sub(lambda code: _clip(one_line(code[0]), 12, 80), text.strip())
-    text = URL.sub(lambda url: url[0] if len(url[0]) <= 60 else url[0].split("//")[-1][:40] + "…", text)
+    text = URL.sub(lambda url: url[0] if len(url[0]) <= 100 else url[0].split("//")[-1][:40] + "…", text)
     sentences = [sentence for part in _SENTENCE_END.split(text) if (sentence := one_line(part))]
     if length(text) <= limit + 4 or len(sentences) < 2:
         return _clip(one_line(text), 2 * limit, _MAX_CHARS)
@@ -49,10 +49,10 @@ def quote(text: str, score: Scorer = most_content, limit: int = QUOTE_WORDS) -> 
 
 
 def _end_of_run(sentences: Sequence[str], start: int, limit: int) -> int:
-    """As many sentences as fit, and any that takes back the one before."""
+    """As many sentences as fit, enough to say something, and any that takes back the one before."""
     end, used = start + 1, length(sentences[start])
     while end < len(sentences) and (
-        used + length(sentences[end]) <= limit or _TAKES_BACK.match(sentences[end])
+        used < limit / 3 or used + length(sentences[end]) <= limit or _TAKES_BACK.match(sentences[end])
     ):
         used += length(sentences[end])
         end += 1

@@ -3,7 +3,10 @@
 import re
 
 HIDDEN = "[hidden]"
-_NAME = r"(?:pass(?:word|wd|phrase|code)|\bpass|\bpwd?|secret|token|(?:api|access|private|secret)[ _-]?key|(?-i:\bPIN))"
+_NAME = (
+    r"(?:pass(?:word|wd|phrase|code)|\bpass(?=\s*[:=])|\bpwd?|(?-i:\bPIN)"
+    r"|secret|token|(?:api|access|private|secret)[ _-]?key)"
+)
 _SHAPES = re.compile(
     r"""
       -----BEGIN\ [A-Z\ ]*PRIVATE\ KEY.*?(?:-----END\ [A-Z\ ]*-----|\Z)

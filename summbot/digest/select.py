@@ -5,43 +5,57 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from summbot.chat import Note
+from summbot.chat import Message, Note
 from summbot.digest.interfaces import Floats
 from summbot.digest.quotes import QUOTE_WORDS
 from summbot.digest.tags import Tag
-from summbot.digest.words import MENTION, content, is_pleasantry, length
+from summbot.digest.words import URL, content, is_bare_link, is_pleasantry, length
 
-CHATTER = 0.7
-SUPERSEDED = 0.5
-_WORTH_A_LINE = 0.25
+_CHATTER = 0.7
+_CHATTER_WITH_FACTS = 0.97  # To hide a link or a figure costs more than to show a joke.
+_SUPERSEDED = 0.5
+_WORTH_A_LINE = 0.2
 _REPLY = re.compile(
-    r"\W*(?:yes|yeah|yep|yup|no|nope|nah|sure|ok|okay|agreed|approved|done|same|\+1|\^)(?!\w)", re.I
+    r"\W*(?:yes|yeah|yep|yup|no|nope|nah|sure|ok|okay|agreed?|approved|done|same|\+1|\^)(?!\w)", re.I
+)
+_ADDRESS = re.compile(r"^(?:@\S+|\S+:) ")
+_CORRECTION = re.compile(
+    r"^\*\S[^*]*$|^[^*]*\S\*$|^s/|\b(?:i meant?|correction|typo|scratch that|make that|nvm|never ?mind)\b"
+    r"|^(?:(?:oh|ah|no) )?(?:sorry|oops|wait|actually|er+m?)\b",
+    re.I,
 )
 
 
 def select(notes: Sequence[Note], tags: Floats, first_new: int, *, words: int) -> list[int]:
     """Positions in order: the opening, then about `words` words from `first_new` on. None for chatter."""
-    texts = [note.message.text for note in notes]
+    messages = [note.message for note in notes]
+    texts = [message.text for message in messages]
     telling = np.array([not is_pleasantry(text) for text in texts])
-    human = np.array([not note.message.author.is_bot for note in notes])
-    if not telling.any() or not human[first_new:].any() or tags[0, Tag.CHATTER] > CHATTER:
+    human = np.array([not message.author.is_bot for message in messages])
+    idle = (
+        _CHATTER_WITH_FACTS
+        if any(URL.search(text) or re.search(r"\d", text) for text in texts[:2])
+        else _CHATTER
+    )
+    if not telling.any() or not human[first_new:].any() or tags[0, Tag.CHATTER] > idle:
         return []
-    opening = int(np.argmax((tags[:, Tag.OPENING] + 1e-6) * telling))
-    worth = _worth(tags)
+    worded = np.array([not is_bare_link(text) for text in texts])
+    opening = int(np.argmax((tags[:, Tag.OPENING] + 1e-3) * telling * np.where(worded, 1, 0.02)))
+    worth = _worth(tags) * np.where(worded & human, 1, 0.7)
     for at in range(len(notes)):
         answers = at > 0 and "?" in texts[at - 1] and _REPLY.match(texts[at])
         if at <= opening or at < first_new or not (telling[at] or answers):
             worth[at] = 0
-    chosen = [opening]
-    while worth.max() > (_WORTH_A_LINE if len(chosen) > 1 or opening < first_new - 1 else 0.05):
+    chosen, outcomes = {opening, *_afterthought(messages, opening)}, 0
+    while worth.max() > (_WORTH_A_LINE if outcomes or opening < first_new - 1 else 0.05):
         best = int(worth.argmax())
         worth[best] = 0
-        adding = [at for at in (_prompted_by(notes, best), best) if at is not None and at not in chosen]
+        group = {*_prompt(messages, best), best, *_afterthought(messages, best)}
+        adding = {at for at in group - chosen if at > opening}
         cost = sum(min(length(texts[at]), QUOTE_WORDS) + 1 for at in adding)
-        if len(chosen) > 1 and cost > words:
+        if outcomes and cost > words:
             continue
-        chosen += adding
-        words -= cost
+        chosen, words, outcomes = chosen | adding, words - cost, outcomes + 1
         for at in np.flatnonzero(worth > 0.05).tolist():  # What is already covered is worth less.
             said = content(texts[at])
             worth[at] *= 1 - (len(said & content(texts[best])) / (len(said) + 1)) ** 2
@@ -51,17 +65,30 @@ def select(notes: Sequence[Note], tags: Floats, first_new: int, *, words: int) -
 def _worth(tags: Floats) -> Floats:
     standing = tags[:, Tag.OUTCOME] + 0.4 * tags[:, Tag.DECISION] + 0.5 * tags[:, Tag.EVIDENCE]
     superseded = tags[:, Tag.SUPERSEDED]
-    return np.asarray(standing * (1 - superseded) * (superseded < SUPERSEDED), dtype=np.float32)
+    return np.asarray(standing * (1 - superseded) * (superseded < _SUPERSEDED), dtype=np.float32)
 
 
-def _prompted_by(notes: Sequence[Note], at: int) -> int | None:
+def _prompt(messages: Sequence[Message], at: int) -> list[int]:
     """The question or proposal without which a short reply makes no sense."""
-    reply = notes[at].message
-    text = MENTION.sub("", reply.text)
-    if len(content(text)) > (3 if _REPLY.match(text) else 1):
-        return None
+    reply = messages[at]
     before = range(at - 1, max(at - 4, -1), -1)
-    others = [n for n in before if notes[n].message.author.id != reply.author.id]
-    named = [n for n in range(at) if notes[n].message.id == reply.reply_to]
-    asking = [n for n in others if "?" in notes[n].message.text]
-    return next(iter(named + asking + [n for n in others if content(notes[n].message.text)]), None)
+    others = [n for n in before if messages[n].author.id != reply.author.id]
+    said = content(reply.text).difference(*(content(messages[n].author.name) for n in others))
+    agrees = _REPLY.match(_ADDRESS.sub("", reply.text)) or _REPLY.match(reply.text)
+    if len(said) > (4 if agrees else 1):
+        return []
+    answered = [n for n in range(at) if messages[n].id == reply.reply_to]
+    asking = [n for n in others if "?" in messages[n].text]
+    return (answered + asking + [n for n in others if content(messages[n].text)])[:1]
+
+
+def _afterthought(messages: Sequence[Message], at: int) -> list[int]:
+    """The speaker's next message, when it corrects this one or is the link that it speaks of."""
+    author = messages[at].author.id
+    own = [n for n in range(at + 1, min(at + 4, len(messages))) if messages[n].author.id == author][:1]
+    return [
+        n
+        for n in own
+        if (_CORRECTION.search(_ADDRESS.sub("", messages[n].text)) and length(messages[n].text) <= 15)
+        or (n == at + 1 and is_bare_link(messages[n].text) and not URL.search(messages[at].text))
+    ]

@@ -20,9 +20,7 @@ class Tag(IntEnum):
     DECISION = 4
     ACTION = 5
     QUESTION = 6  # Still open.
-    REQUEST = 7  # To one person.
-    HANDLED = 8  # Given that it is a request.
-    CHATTER = 9  # The whole conversation is.
+    CHATTER = 7  # The whole conversation is.
 
 
 def features(notes: Sequence[Note]) -> dict[str, Floats]:
@@ -102,6 +100,5 @@ def _unsupervised(notes: Sequence[Note]) -> Floats:
     tags[np.argmax(central >= 0.4), Tag.OPENING] = 1
     tags[:, Tag.OUTCOME] = central * (0.2 + 0.8 * progress) * np.where(asks, 0.4, 1)
     tags[:, Tag.EVIDENCE] = central / 2
-    tags[:, Tag.REQUEST] = 0.5
     tags[:, Tag.CHATTER] = len(spread) < 3
     return tags

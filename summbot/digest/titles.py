@@ -8,8 +8,19 @@ from summbot.digest.quotes import one_line
 from summbot.digest.secrets import HIDDEN
 from summbot.digest.words import CODE, MENTION, URL, content
 
-_WORDS = 5
-_CHARS = 48
+_WORDS = 6
+_CHARS = 60
+
+
+def link_title(opening: str) -> str:
+    """For a link with hardly a word beside it: the words of its address, or else its site."""
+    found = URL.search(opening)
+    if not found or len(content(MENTION.sub("", URL.sub("", opening)))) > 2:
+        return ""
+    site, *path = re.split(r"[?#]", found[0])[0].split("//")[-1].removeprefix("www.").split("/")
+    parts = [re.findall(r"\b[^\W\d_]+\b", re.sub(r"\.\w+$|%\w\w|_", " ", part)) for part in path]
+    wordiest = max(parts, key=len, default=[])
+    return _shaped(" ".join(wordiest[:8]) if len(wordiest) > 1 else f"Link to {site}")
 
 
 def own_title(opening: str, texts: Sequence[str]) -> str:
@@ -25,13 +36,16 @@ def own_title(opening: str, texts: Sequence[str]) -> str:
         if content(clause[start]) and content(clause[end - 1])
     ]
     if not phrases:
-        return "Link" if URL.search(opening) else "Conversation"
+        return "Conversation"
 
     def weight(phrase: list[str]) -> float:
         return sum(spread[word] ** 0.5 * min(len(word), 6) for word in content(" ".join(phrase))) - len(
             phrase
         )
 
-    title = " ".join(max(phrases, key=weight)).strip("\"'*_")
+    return _shaped(" ".join(max(phrases, key=weight)).strip("\"'*_"))
+
+
+def _shaped(title: str) -> str:
     title = title if len(title) <= _CHARS else title[:_CHARS] + "…"
     return title[:1].upper() + title[1:]

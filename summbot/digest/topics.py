@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from summbot.chat import Message, Note
 from summbot.digest.interfaces import Floats, Head
@@ -40,7 +40,6 @@ class Timeline:
     def __init__(self, notes: Sequence[Note]) -> None:
         self.messages = messages = [note.message for note in notes]
         self.meaning = unpack([note.meaning for note in notes])
-        self.role = unpack([note.role for note in notes])
         self.traits = np.array([_traits(message) for message in messages], dtype=np.float32)
         self.minute = np.array(
             [message.time.timestamp() // 60 if message.time else 0 for message in messages]
@@ -73,7 +72,7 @@ class Timeline:
         minutes = np.maximum(self.minute[at] - self.minute[window], 0)
         together = topic[:, None] == topic
         mine = (author == author[-1]) & ~itself
-        named = np.isin(author, self.named[at])
+        named = _among(author, self.named[at])
         to_me = addressee == author[-1]
         my_partners = addressee[mine & (addressee >= 0)]
         similarity = np.where(itself, 0, meaning @ meaning[-1])
@@ -95,8 +94,8 @@ class Timeline:
             to_me,
             latest(to_me),
             (addressee == addressee[-1]) & (addressee >= 0) & ~itself,
-            np.isin(author, my_partners),
-            np.isin(author, author[to_me]),
+            _among(author, my_partners),
+            _among(author, author[to_me]),
             back == 1,
             back == 2,
             np.exp(-back / 8) * ~itself,
@@ -151,7 +150,7 @@ class Timeline:
         return {
             "rows": features.astype(np.float32),
             "room": np.array(room, dtype=np.float32),
-            "vectors": np.hstack([meaning, self.role[window]]),
+            "meaning": meaning,
         }
 
     def _shared_words(self, at: int, window: slice) -> Floats:
@@ -176,6 +175,10 @@ class Timeline:
             weights[:-1] *= 1 - self.traits[window, 5][:-1]
         topics, rows = np.unique(self.topic[window], return_inverse=True)
         return int(topics[np.bincount(rows, weights).argmax()])
+
+
+def _among(people: NDArray[np.int64], chosen: ArrayLike) -> NDArray[np.bool_]:
+    return np.asarray((people[:, None] == np.asarray(chosen)).any(axis=1))  # np.isin is slow on few values.
 
 
 def _is_last(same: NDArray[np.bool_]) -> NDArray[np.bool_]:

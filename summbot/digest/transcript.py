@@ -62,6 +62,7 @@ _ABBREVIATION = re.compile(rf"(?<!\S)({'|'.join(map(re.escape, _ABBREVIATIONS))}
 _EMOJI_WORDS = {"👍": "+1", "👎": "-1", "✅": "(done)", "❌": "(no)"}
 _EMOTICON = re.compile(r"(?<!\S)(?:[:;=]-?[)(DPp/|]+|<3|\^\^|:[a-z_+-]+:)(?!\S)")
 _PLACEHOLDER = re.compile(r"\b(?:URL|CODE|TERM)\d+\b", re.IGNORECASE)
+_IDENTIFIER = re.compile(r"\b\w+(?:[-_./]\w+)+")  # The model likes to capitalise these.
 _UNWRITABLE = re.compile(
     f"(?P<CODE>{CODE.pattern})|(?P<URL>{URL.pattern})|{_PLACEHOLDER.pattern}", re.I | re.S
 )
@@ -89,6 +90,11 @@ class Transcript:
         """Real names and shielded text, in one pass. None if the model made a placeholder up."""
         if any(found not in self._hidden for found in _PLACEHOLDER.findall(written)):
             return None
+        spellings = {word.casefold(): word for word in _IDENTIFIER.findall(self.text)}
+        written = _IDENTIFIER.sub(lambda found: spellings.get(found[0].casefold(), found[0]), written)
+        return self._reveal(written)
+
+    def _reveal(self, written: str) -> str:
         stand_in = re.compile(rf"\b(?:{'|'.join(self._hidden)})\b")
         return stand_in.sub(lambda found: self._hidden[found[0]], written)
 
@@ -103,7 +109,7 @@ class Transcript:
         text = emoji.replace_emoji(text, lambda found, _: f" {_EMOJI_WORDS.get(found[0], '')} ")
         text = _ABBREVIATION.sub(lambda found: _ABBREVIATIONS[found[0]], _EMOTICON.sub("", text))
         return " ".join(
-            word if all(map(self._knows, word)) else self._hide("TERM", self.restore(word) or word)
+            word if all(map(self._knows, word)) else self._hide("TERM", self._reveal(word))
             for word in one_line(text).split()
         )
 

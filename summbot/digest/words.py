@@ -70,6 +70,10 @@ def is_pleasantry(text: str) -> bool:
     return said <= _PLEASANTRIES and not (said and said <= _PLEASANT_ONLY_IN_GREETINGS - {"morning"})
 
 
+def is_bare_link(text: str) -> bool:
+    return bool(URL.search(text)) and not content(MENTION.sub("", URL.sub("", text)))
+
+
 def is_foreign(texts: Iterable[str]) -> bool:
     """Whether prose is in another language than English, the only one that the models write."""
     prose = MENTION.sub("", URL.sub("", CODE.sub("", " ".join(texts)[:2000])))

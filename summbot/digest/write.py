@@ -9,8 +9,8 @@ from summbot.chat import Message
 from summbot.digest.interfaces import PairScorer, Writer
 from summbot.digest.quotes import one_line
 from summbot.digest.transcript import Transcript
-from summbot.digest.verify import TRUSTED, adds_nothing, passes_rules, trust
-from summbot.digest.words import CODE, URL, content, length
+from summbot.digest.verify import TRUSTED, TRUSTED_TITLE, adds_nothing, passes_rules, trust
+from summbot.digest.words import CODE, URL, content, length, words
 
 CANDIDATES = 3
 _TITLE_TOKENS = 14
@@ -55,10 +55,12 @@ def drafts(jobs: Sequence[Job], writer: Writer) -> list[tuple[Transcript, list[s
 def acceptable(text: str, job: Job, transcript: Transcript) -> bool:
     if job.task != "title":
         return passes_rules(text, transcript.speakers[0], transcript.text)
+    telling = [word for word in words(text) if content(word)]
     return (
         1 <= length(text) <= _TITLE_WORDS
-        and bool(content(text))
-        and transcript.restore(text) == text  # It names no speaker, and holds no link or code.
+        and len(telling) == len(content(text)) > 0
+        and bool(content(text.split()[-1]))
+        and (transcript.restore(text) or "").lower() == text.lower()  # No speaker, link or code.
         and adds_nothing(text, transcript.text)
     )
 
@@ -66,15 +68,19 @@ def acceptable(text: str, job: Job, transcript: Transcript) -> bool:
 def write(jobs: Sequence[Job], writer: Writer, verifier: PairScorer | None) -> list[str]:
     """For each job the best text that can be trusted, or "" when there is none."""
     drafted = drafts(jobs, writer)
-    pairs = [
-        (transcript.text, text)
-        for job, (transcript, texts) in zip(jobs, drafted, strict=True)
-        for text in texts
-        if job.task != "title"
-    ]
+    pairs = [(transcript.text, text) for transcript, texts in drafted for text in texts]
     chance = dict(zip(pairs, trust(pairs, verifier), strict=True))
     results = []
     for job, (transcript, texts) in zip(jobs, drafted, strict=True):
-        trusted = [text for text in texts if job.task == "title" or chance[transcript.text, text] >= TRUSTED]
+        least = TRUSTED_TITLE if job.task == "title" else TRUSTED
+        trusted = [text for text in texts if chance[transcript.text, text] >= least]
+        if job.task == "sentence":
+            trusted = [text for text in trusted if _keeps_the_gist(text, transcript.text)]
         results.append(one_line(transcript.restore(trusted[0]) or "") if trusted else "")
     return results
+
+
+def _keeps_the_gist(sentence: str, source: str) -> bool:
+    """A sentence that drops most of a message is worth less than the quote."""
+    said = content(source.partition(": ")[2])
+    return len(said & content(sentence)) >= min(len(said) / 2, 7)

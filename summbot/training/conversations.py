@@ -33,7 +33,7 @@ class Conversation(BaseModel):
     status: str | None = None
     title: str | None = None
     summary: str | None = None
-    sentence: str | None = None  # Reports the opening message alone.
+    sentence: str | None = None  # Reports the opening message alone. Without it, the summary's first does.
     evidence: list[int] = []
     opening: int | None = None
     outcome: list[int] | None = None

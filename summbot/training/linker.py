@@ -117,34 +117,27 @@ def train_linker(
     logs: Sequence[LinkedRoom],
     conversations: Sequence[Conversation],
     meaning: Encoder,
-    role: Encoder,
     out: Path,
-    rounds: Sequence[int] = (2, 3),
+    rounds: Sequence[int] = (2, 4),
 ) -> None:
     """Leaves `linker.onnx` in `out`. Each round trains for its epochs on the topics of the round before."""
     chance = random.Random(0)
-    vectors: dict[str, tuple[bytes, bytes]] = {}
+    vectors: dict[str, bytes] = {}
     network: Linker | None = None
     for round_number, epochs in enumerate(rounds):
         console.print(f"Round {round_number + 1} of {len(rounds)}: reading the rooms.")
         rooms = [*logs, *team_rooms(conversations, chance), *team_rooms(conversations, chance)]
         texts = list({message.text for room in rooms for message in room.messages} - vectors.keys())
-        vectors |= zip(texts, zip(embed(meaning, texts), embed(role, texts), strict=True), strict=True)
+        vectors |= zip(texts, embed(meaning, texts), strict=True)
         guesser = heads.Head(out / "linker.onnx") if network else None
         parts, table = [], [Note(rooms[0].messages[0], "")]
         for room in rooms:
-            notes = [Note(message, "", *vectors[message.text]) for message in room.messages]
+            notes = [Note(message, "", vectors[message.text]) for message in room.messages]
             parts.append(_choices(room, notes, len(table), guesser if chance.random() < 0.7 else None))
             table += notes
         example = Timeline(table[:3]).candidates(2)
         network = network or Linker(example["rows"].shape[1], len(example["room"]))
-        _fit(
-            network,
-            parts,
-            np.hstack([unpack([n.meaning for n in table]), unpack([n.role for n in table])]),
-            epochs,
-            out,
-        )
+        _fit(network, parts, unpack([note.meaning for note in table]), epochs, out)
         export(network, example, out / "linker.onnx")
 
 
@@ -167,6 +160,6 @@ def _fit(network: Linker, parts: Sequence[_Choices], table: Floats, epochs: int,
 
     order = torch.Generator().manual_seed(0)
     batches = [
-        batch for _ in range(epochs) for batch in torch.randperm(len(rows), generator=order).split(128)
+        batch for _ in range(epochs) for batch in torch.split(torch.randperm(len(rows), generator=order), 128)
     ]
     train(network, batches, loss_of, rate=3e-3, folder=out)

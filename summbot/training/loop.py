@@ -19,10 +19,17 @@ _CHECKPOINT_EVERY = 50
 console = Console(stderr=True, markup=False, highlight=False)
 
 
-def with_lora(model: Any, rank: int, **options: Any) -> Any:
+def with_lora(model: Any, rank: int, scale: float = 2, **options: Any) -> Any:
     torch.manual_seed(0)
-    config = LoraConfig(r=rank, lora_alpha=2 * rank, target_modules="all-linear", **options)
+    config = LoraConfig(r=rank, lora_alpha=int(scale * rank), target_modules="all-linear", **options)
     return get_peft_model(model, config)
+
+
+def without_dropout(model: torch.nn.Module) -> None:
+    """It takes a quarter of a CPU's time, and a short run on a small adapter does not need it."""
+    for module in model.modules():
+        if isinstance(module, torch.nn.Dropout):
+            module.p = 0
 
 
 def save_adapter(model: Any, folder: Path) -> None:

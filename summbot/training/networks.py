@@ -15,7 +15,7 @@ from summbot.digest.vectors import WIDTH
 from summbot.models.convert.fetch import fetch
 from summbot.models.encoder import TEXT_TOKENS
 from summbot.models.runtime import batches_by_length
-from summbot.training.loop import DEVICE, with_lora
+from summbot.training.loop import DEVICE, with_lora, without_dropout
 
 
 class TunableEncoder(nn.Module):
@@ -25,10 +25,11 @@ class TunableEncoder(nn.Module):
         super().__init__()
         folder = fetch(name).base
         self.tokenizer = AutoTokenizer.from_pretrained(folder)
-        self.model = AutoModel.from_pretrained(folder, dtype=torch.float32)
+        self.model = AutoModel.from_pretrained(folder, dtype=torch.float32, attn_implementation="eager")
         self.model.name_or_path = name
         if rank:
-            self.model = with_lora(self.model, rank)
+            self.model = with_lora(self.model, rank, scale=0.5)
+        without_dropout(self.model)
         self.to(DEVICE).eval()
 
     def forward(self, texts: Sequence[str]) -> Tensor:
@@ -91,8 +92,8 @@ class Linker(nn.Module):
     def __init__(self, features: int, room_features: int, width: int = 128) -> None:
         super().__init__()
         self.drop = nn.Dropout(0.2)
-        self.earlier = nn.Linear(2 * WIDTH, 32, bias=False)
-        self.latest = nn.Linear(2 * WIDTH, 32, bias=False)
+        self.earlier = nn.Linear(WIDTH, 32, bias=False)
+        self.latest = nn.Linear(WIDTH, 32, bias=False)
         self.read = nn.Sequential(
             nn.Linear(features + room_features + 3 * 32, width), nn.GELU(), nn.Linear(width, width), nn.GELU()
         )
@@ -101,10 +102,8 @@ class Linker(nn.Module):
             nn.GELU(), nn.Linear(width, width // 2), nn.GELU(), nn.Linear(width // 2, 1)
         )
 
-    def forward(self, rows: Tensor, room: Tensor, vectors: Tensor, real: Tensor | None = None) -> Tensor:
-        vectors = vectors * self.drop(
-            3 + 0 * vectors[..., :1, :]
-        )  # One mask for all rows: drawing it is slow.
+    def forward(self, rows: Tensor, room: Tensor, meaning: Tensor, real: Tensor | None = None) -> Tensor:
+        vectors = meaning * self.drop(4 + 0 * meaning[..., :1, :])  # One mask for all rows is quicker.
         earlier = self.earlier(vectors)
         latest = self.latest(vectors[..., -1:, :]).expand_as(earlier)
         rooms = room[..., None, :] + torch.zeros_like(rows[..., :1])

@@ -6,6 +6,7 @@ from pathlib import Path
 from summbot.digest.interfaces import Models, Readers
 from summbot.digest.pipeline import Pipeline
 from summbot.models import shipped
+from summbot.models.checkpoints import PRESETS
 from summbot.models.encoder import load_encoder
 from summbot.models.heads import Head
 from summbot.models.seq2seq import load_seq2seq
@@ -26,20 +27,19 @@ def rebuild(data: Path, out: Path, part: str) -> None:
     if part == "selector":
         train_selector(conversations, out)
     elif part == "writer":
-        tune(conversations, out / "writer", "flan-t5")
+        tune(conversations, out / "writer", PRESETS["flan-t5"])
     elif part == "verifier":
         pairs = list(judged_pairs(corpus(data), load_seq2seq(str(out / "writer")), "train"))
-        train_scorer(shipped.VERIFIER_BASE, pairs, out / "verifier", epochs=3)
+        train_scorer(shipped.VERIFIER_BASE, pairs, out / "verifier", epochs=2)
+    elif part == "linker":
+        logs = list(read_logs(data, "train"))
+        del logs[HELD_BACK]
+        train_linker([*logs, *read_logs(data, "other")], conversations, load_encoder(shipped.MEANING), out)
     else:
-        meaning, role = load_encoder(shipped.MEANING), load_encoder(str(out / "role"))
-        if part == "linker":
-            logs = list(read_logs(data, "train"))
-            del logs[HELD_BACK]
-            train_linker([*logs, *read_logs(data, "other")], conversations, meaning, role, out)
-        else:
-            readers = Readers(meaning, role, Head(out / "linker.onnx"), Head(out / "selector.onnx"))
-            pairs = list(answer_pairs(conversations, Pipeline(Models(readers))))
-            train_scorer(shipped.RERANKER_BASE, pairs, out / "reranker", epochs=1)
+        encoders = load_encoder(shipped.MEANING), load_encoder(str(out / "role"))
+        readers = Readers(*encoders, Head(out / "linker.onnx"), Head(out / "selector.onnx"))
+        pairs = list(answer_pairs(conversations, Pipeline(Models(readers))))
+        train_scorer(shipped.RERANKER_BASE, pairs, out / "reranker", epochs=1)
 
 
 if __name__ == "__main__":

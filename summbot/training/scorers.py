@@ -37,7 +37,9 @@ def train_scorer(base: str, pairs: Sequence[Pair], out: Path, epochs: int) -> No
     """Leaves a LoRA adapter whose first logit says yes."""
     folder = fetch(base).base
     tokenizer = AutoTokenizer.from_pretrained(folder)
-    model = AutoModelForSequenceClassification.from_pretrained(folder, dtype=torch.float32)
+    model = AutoModelForSequenceClassification.from_pretrained(
+        folder, dtype=torch.float32, attn_implementation="eager"
+    )
     if entailment := model.config.label2id.get("entailment"):
         _put_first(model.classifier.out_proj, entailment)
     model.name_or_path = base

@@ -22,7 +22,8 @@ from summbot.training.loop import DEVICE, save_adapter, train
 from summbot.training.networks import Selector, TunableEncoder, export
 
 _UNKNOWN = -1
-_WEIGHTS = {Tag.OPENING: 0, Tag.OUTCOME: 0, Tag.CHATTER: 0, Tag.SUPERSEDED: 5, Tag.REQUEST: 2, Tag.HANDLED: 2}
+_SELECTOR_ALONE = 120  # Steps.
+_WEIGHTS = {Tag.OPENING: 0, Tag.OUTCOME: 0, Tag.CHATTER: 0, Tag.SUPERSEDED: 5}
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ class _Example:
 
 
 def _labels(conversation: Conversation) -> Floats:
-    actions, requests = conversation.actions, conversation.requests
+    actions = conversation.actions
     tagged = {
         Tag.OPENING: [] if conversation.is_chatter else [conversation.opening or 0],
         Tag.OUTCOME: conversation.outcome,
@@ -41,14 +42,11 @@ def _labels(conversation: Conversation) -> Floats:
         Tag.DECISION: conversation.decisions,
         Tag.ACTION: None if actions is None else [at for at, _ in actions],
         Tag.QUESTION: conversation.open_questions,
-        Tag.REQUEST: None if requests is None else [at for at, _, _ in requests],
     }
     labels = np.full((len(conversation.messages), len(Tag)), _UNKNOWN, dtype=np.float32)
     for tag, positions in tagged.items():
         if positions is not None:
             labels[:, tag] = np.isin(range(len(labels)), positions)
-    for at, _, handled in requests or []:
-        labels[at, Tag.HANDLED] = handled
     labels[:, Tag.CHATTER] = conversation.is_chatter
     return labels
 
@@ -70,7 +68,7 @@ def _as_linked(example: _Example, strangers: Sequence[Note], chance: random.Rand
                 : 1 + max(at for at, (_, labels) in enumerate(rows) if at == 0 or labels[Tag.OPENING] == 1)
             ]
             for _, labels in rows:
-                labels[Tag.SUPERSEDED : Tag.REQUEST] = labels[Tag.HANDLED] = _UNKNOWN
+                labels[Tag.SUPERSEDED : Tag.CHATTER] = _UNKNOWN
     notes = [note for note, _ in rows]
     if chance.random() < 0.5:
         notes = [
@@ -123,9 +121,12 @@ def train_selector(
     sample = features(examples[0].notes)
     selector = Selector(sample["rows"].shape[1])
 
-    def loss_of(batch: list[_Example]) -> Tensor:
+    def loss_of(step: int) -> Tensor:
+        batch = batches[step]
         lengths = torch.tensor([len(each.notes) for each in batch])
-        role = encoder([as_read(note.message.text) for each in batch for note in each.notes])
+        # Against an untrained selector, the encoder's best move is to say nothing, and it never recovers.
+        with torch.set_grad_enabled(step >= _SELECTOR_ALONE):
+            role = encoder([as_read(note.message.text) for each in batch for note in each.notes])
         rows = pad_sequence([torch.from_numpy(features(each.notes)["rows"]) for each in batch], True)
         labels = pad_sequence([torch.from_numpy(each.labels) for each in batch], True, _UNKNOWN)
         scores = selector.members(
@@ -135,6 +136,6 @@ def train_selector(
 
     chance.shuffle(examples)
     batches = [examples[start : start + 16] for start in range(0, len(examples), 16)]
-    train(torch.nn.ModuleList([encoder, selector]), batches, loss_of, rate=rate, folder=out / "role")
+    train(torch.nn.ModuleList([encoder, selector]), range(len(batches)), loss_of, rate=rate, folder=out / "role")
     save_adapter(encoder.model, out / "role")
     export(selector, sample, out / "selector.onnx")

@@ -11,7 +11,7 @@ from summbot.digest.excerpt import Excerpt, conversations
 from summbot.digest.interfaces import Floats, NoMemo, PairScorer, Writer
 from summbot.digest.pipeline import Pipeline
 from summbot.digest.verify import TRUSTED
-from summbot.training.conversations import team_conversations
+from summbot.training.conversations import corpus, team_conversations
 from summbot.training.irc import FIRST_LABELLED, LinkedRoom, read_logs
 from summbot.training.judging import Entry, entry
 from summbot.training.measures import excerpt_of
@@ -31,11 +31,12 @@ def unseen_logs(data: Path, split: str) -> list[LinkedRoom]:
 def cases(data: Path, slack: Sequence[Export], pipeline: Pipeline, split: str) -> list[tuple[str, Excerpt]]:
     """IRC and team conversations as labelled. Slack has no labels, so the linker splits it."""
     chance = random.Random(0)
+    trained = {each.id for each in corpus(data) if each.split == "train"}
     irc = [
         [Note(message, topic) for message in messages]
         for log in unseen_logs(data, split)
         for topic, messages in log.conversations().items()
-        if int(topic) >= FIRST_LABELLED and 3 <= len(messages) <= 60
+        if int(topic) >= FIRST_LABELLED and 3 <= len(messages) <= 60 and f"{log.name}:{topic}" not in trained
     ]
     largest, *others = sorted(slack, key=lambda export: -len(export.messages))
     rooms = others if split == "test" else [largest]

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 import torch
+from peft import PeftModel
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from summbot.chat import UserError
@@ -14,10 +15,10 @@ from summbot.digest.draft import shortened, title_job
 from summbot.digest.transcript import Transcript
 from summbot.digest.words import content
 from summbot.digest.write import Job, acceptable, stands_alone
-from summbot.models.checkpoints import PRESETS, adapter_base, locate
+from summbot.models.checkpoints import adapter_base, locate, resolve_preset
 from summbot.models.convert.fetch import fetch
 from summbot.training.conversations import Conversation
-from summbot.training.loop import DEVICE, batched, console, save_adapter, train, with_lora
+from summbot.training.loop import DEVICE, batched, console, save_adapter, train, with_lora, without_dropout
 
 _BATCH = 16
 _EPOCHS = 2
@@ -32,7 +33,7 @@ def _targets(conversation: Conversation) -> Iterator[tuple[Job, str]]:
     sentences = re.split(r"(?<=\.) (?=[A-Z])", conversation.summary or "")
     opening = messages[conversation.opening]
     if stands_alone(opening):
-        yield Job("sentence", (shortened(opening),)), conversation.sentence or sentences[0]
+        yield Job("sentence", (shortened(opening),)), (sentences[0] if conversation.sentence is None else conversation.sentence)
     if conversation.query and (answer := conversation.answer):
         sources = [messages[at] for at in conversation.answer_evidence] or messages
         source = max(
@@ -59,7 +60,7 @@ def tune(
     conversations: Sequence[Conversation], out: Path, model_name: str, steps: int | None = None
 ) -> list[float]:
     """Leaves a LoRA adapter in `out`. Conversations whose `split` is not "train" are left out."""
-    source = locate(PRESETS.get(model_name, model_name))
+    source = locate(resolve_preset(model_name))
     base = adapter_base(source) or source
     folder = fetch(base).base
     tokenizer = AutoTokenizer.from_pretrained(folder)
@@ -77,13 +78,13 @@ def tune(
             "that keeps to the words of its messages."
         )
     console.print(f"{len(pairs)} examples from {len(conversations)} conversations.")
-    model = with_lora(
-        AutoModelForSeq2SeqLM.from_pretrained(folder, dtype=torch.float32), 8, task_type="SEQ_2_SEQ_LM"
-    )
+    model = AutoModelForSeq2SeqLM.from_pretrained(folder, dtype=torch.float32)
+    if base == source:
+        model = with_lora(model, 8, task_type="SEQ_2_SEQ_LM")
+    else:  # An adapter goes on from what it has learned.
+        model = PeftModel.from_pretrained(model, source, is_trainable=True)
     model.peft_config["default"].base_model_name_or_path = base
-    for module in model.modules():  # Dropout takes a third of a CPU's time, and a short run does not need it.
-        if isinstance(module, torch.nn.Dropout):
-            module.p = 0
+    without_dropout(model)
     limit = min(getattr(model.config, "max_position_embeddings", 512), 512)
 
     def loss_of(batch: list[tuple[str, str]]) -> torch.Tensor:

@@ -14,6 +14,7 @@ from summbot.digest.pipeline import LINK_WINDOW, Pipeline
 from tests.digest.room import START, DictMemo, card, chat, person, shown
 
 OPENING = "Kim: the nightly export does not finish since the upgrade to 4.2"
+TRUE = "Sam said the nightly export does not finish since the upgrade."
 
 
 class Scripted:
@@ -45,21 +46,22 @@ def writing(writer):
 
 
 def test_a_true_sentence_gets_its_real_speaker():
-    text = shown(card(writing(Scripted("Sam said the nightly export does not finish.")), OPENING))
-    assert text == "Nightly export\nKim said the nightly export does not finish."
+    text = shown(card(writing(Scripted(TRUE)), OPENING))
+    assert text == "Nightly export\nKim said the nightly export does not finish since the upgrade."
 
 
 @pytest.mark.parametrize(
     "sentence",
     [
-        "Sam said the nightly export finishes.",
-        "Sam said the export does not finish since 4.3.",
-        "Sam said the export does not finish since 2.4.",
-        "Alex said the nightly export does not finish.",
-        "Sam said his nightly export does not finish.",
-        "Sam said the nightly backup does not finish.",
-        "Sam said the nightly export does not",
-        "Sam said the export does not finish, does not finish.",
+        TRUE.replace("does not finish", "finishes"),
+        TRUE.replace("upgrade", "upgrade to 4.3"),
+        TRUE.replace("upgrade", "upgrade to 2.4"),
+        TRUE.replace("Sam", "Alex"),
+        TRUE.replace("the nightly", "his nightly"),
+        TRUE.replace("export", "backup"),
+        TRUE.replace("finish", "finish, does not finish"),
+        TRUE.removesuffix("."),
+        "Sam said the export is nightly.",
     ],
 )
 def test_a_false_sentence_gives_way_to_the_quote(sentence):
@@ -68,7 +70,7 @@ def test_a_false_sentence_gives_way_to_the_quote(sentence):
 
 
 def test_nothing_is_trusted_without_a_verifier():
-    pipeline = Pipeline(Models(writer=Scripted("Sam said the nightly export does not finish.")))
+    pipeline = Pipeline(Models(writer=Scripted(TRUE)))
     assert card(pipeline, OPENING).topics[0].lines[0].kind == "quote"
 
 
@@ -82,8 +84,8 @@ def test_a_failure_spoils_one_topic_and_is_neither_kept_nor_logged(caplog):
 
 
 def test_a_growing_topic_is_written_once():
-    writer, memo = Scripted("Sam said the nightly export does not finish."), DictMemo()
-    opening = OPENING + " and fills the whole scratch disk with partial files"
+    writer, memo = Scripted(TRUE), DictMemo()
+    opening = OPENING + " and fills the scratch disk"
     notes = tuple(Note(each, "0") for each in chat(f"{opening}\nLee: pinned the exporter to 4.1 for now"))
     assert writing(writer).summarize([Excerpt(notes[:1])], memo, write=False)[0].status == "pending"
     assert not writer.prompts

@@ -35,6 +35,10 @@ def test_a_transcript_is_plain_and_comes_back_whole():
         == "Mutabah told x_y and Sam: https://a.io/b?c `f()` Rc<T> URL1 東京"
     )
     assert transcript.restore("Alex shared URL7.") is None
+    assert (
+        Transcript(chat("Kim: db-2 is full"), knows).restore("Sam said DB-2 is full.")
+        == "Kim said db-2 is full."
+    )
 
 
 @seeded
