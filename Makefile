@@ -3,14 +3,26 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint requirements.lock --editable
 # The release that the models were converted and trained with.
 TORCH := torch==2.13.0
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 
-.PHONY: demo test lint lock
+.PHONY: demo test lint bench lock broker
 
 demo: .venv/installed
 	@$(BIN)/summbot demo
 
-test: lint
+test: lint broker
 	$(BIN)/pytest
+
+# The workers' tests start a server of their own.
+broker:
+	@command -v valkey-server >/dev/null || command -v redis-server >/dev/null || { \
+	command -v apt-get >/dev/null || { \
+	echo "The tests need valkey-server or redis-server on the PATH. Install one, as with 'brew install valkey' or 'dnf install valkey'." >&2; exit 2; }; \
+	$(SUDO) apt-get update -qq && $(SUDO) apt-get install -qq -y --no-install-recommends redis-server; }
+
+bench: .venv/installed-bench
+	@test -d "$(DATA)" || { echo "Name the data: make bench DATA=folder. docs/speed.md describes it." >&2; exit 2; }
+	$(BIN)/python -m benchmarks "$(DATA)" $(ROWS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -38,3 +50,7 @@ $(BIN)/python:
 .venv/installed-dev: pyproject.toml requirements.lock | $(BIN)/python
 	$(INSTALL) '.[dev]'
 	@touch $@ .venv/installed
+
+.venv/installed-bench: pyproject.toml requirements.lock | $(BIN)/python
+	$(INSTALL) '.[dev,bench]'
+	@touch $@

@@ -11,6 +11,8 @@ model:
   name: flan-t5  # A preset (flan-t5, pegasus), a Hugging Face id or a folder.
   threads: 0     # 0 uses every core.
   timeout: 60s   # After this long on one batch, cards keep their quotes and say so.
+  workers: 4     # With a broker: how many workers to keep busy.
+#   broker: redis://127.0.0.1:6379/0  # Leaves the writing to `summbot worker`. See docs/workers.md.
 
 # A person who comes back gets a card only when every rule passes.
 triggers:

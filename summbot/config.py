@@ -65,6 +65,14 @@ def _url(url: str) -> str:
     return url
 
 
+def _broker(url: SecretStr) -> SecretStr:
+    if not re.fullmatch(
+        r"rediss?://([^/@]*@)?(\[[\w:]+\]|[\w.-]+)(:\d{1,5})?(/\d*)?", url.get_secret_value()
+    ):
+        raise ValueError("write redis://:password@host:6379/0, or rediss:// for TLS. Valkey takes the same")
+    return url
+
+
 def _address(address: str) -> str:
     if not re.fullmatch(r"\S+:[0-9]{1,5}", address) or int(address.rpartition(":")[2]) > 65_535:
         raise ValueError("write host:port, such as 127.0.0.1:3000")
@@ -101,6 +109,8 @@ class ModelSettings(_Section):
     name: str = Field("flan-t5", min_length=1)
     threads: int = Field(0, ge=0, le=1024)  # 0 uses every core.
     timeout: Duration = Field(timedelta(seconds=60), gt=timedelta(0))
+    broker: Annotated[SecretStr, AfterValidator(_broker)] | None = None  # Unset: no workers.
+    workers: int = Field(4, ge=1, le=256)  # How many the bot tries to keep busy.
 
 
 class TriggerSettings(_Section):

@@ -29,7 +29,7 @@ async def serve(
     with ExitStack() as stack:
         stack.enter_context(claim(settings.data_dir))
         stores = [stack.enter_context(closing(Store(settings.data_dir, each.name))) for each in platforms]
-        lanes = stack.enter_context(closing(Lanes(settings.model.timeout.total_seconds())))
+        lanes = stack.enter_context(closing(Lanes(settings.model)))
         try:
             async with asyncio.TaskGroup() as tasks:
                 for platform, store in zip(platforms, stores, strict=True):

@@ -34,6 +34,7 @@ class Precompute:
         self._lane = lane
         self._wake = asyncio.Event()
         self._due: dict[str, tuple[float, float]] = {}  # When to do each room, and how late at most.
+        self._preparing: set[str] = set()
 
     def touch(self, room_id: str) -> None:
         if room := self._context.store.rooms.get(room_id):
@@ -47,9 +48,15 @@ class Precompute:
     async def run(self) -> None:
         for known in self._context.store.rooms.all():
             self.touch(known.id)
+        model = self._context.settings.model
+        async with asyncio.TaskGroup() as tasks:
+            for _ in range(model.workers if model.broker else 1):
+                tasks.create_task(self._work())
+
+    async def _work(self) -> None:
         while True:
             self._wake.clear()
-            room_id = min(self._due, key=self._due.__getitem__, default=None)
+            room_id = min(self._due.keys() - self._preparing, key=self._due.__getitem__, default=None)
             wait = None if room_id is None else self._due[room_id][0] - time.monotonic()
             if room_id is None or wait is None or wait > 0:
                 with suppress(TimeoutError):
@@ -57,11 +64,13 @@ class Precompute:
                         await self._wake.wait()
                 continue
             del self._due[room_id]
+            self._preparing.add(room_id)
             try:
                 if room := self._context.store.rooms.get(room_id):
                     await self._prepare(room)
             except Exception as error:
                 log.warning("Could not prepare summaries (%s).", describe(error))
+            self._preparing.remove(room_id)
 
     async def _prepare(self, room: Room) -> None:
         absent = await asyncio.to_thread(self._returns.absent_from, room)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -66,6 +67,7 @@ class Teller:
         self._pipeline = pipeline
         self._plain = Pipeline()
         self._lanes = lanes
+        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def tell(self, telling: Telling, views: Mapping[Room, View]) -> None:
         if telling.request.kind in ("ask", "about"):
@@ -78,7 +80,8 @@ class Teller:
 
     async def write(self, batch: Sequence[Excerpt], memo: Memo, progress: Progress) -> None:
         try:
-            topics = await self._lanes.write.run(partial(self._pipeline.summarize, batch, memo))
+            async with self._turns[batch[0].new[0].message.room]:  # Its next reader finds the work done.
+                topics = await self._lanes.write.run(partial(self._pipeline.summarize, batch, memo))
             progress.written.update(zip(batch, topics, strict=True))
         except Exception as error:
             log.warning("The model could not write (%s). The card keeps its quotes.", describe(error))

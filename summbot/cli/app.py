@@ -101,6 +101,18 @@ def run(config: ConfigFile = None) -> None:
 
 
 @app.command()
+def worker(config: ConfigFile = None) -> None:
+    """Write summaries for a bot whose model.broker is set."""
+    from summbot.cli.stopping import exit_on_signals
+
+    start_logging(timed=True)
+    exit_on_signals()  # Until Celery takes them over.
+    from summbot.cli.worker import run_worker
+
+    raise typer.Exit(run_worker(_or_default(config)))
+
+
+@app.command()
 def forget(
     user: Annotated[str | None, Option(metavar="ID", help="A Slack member id or a Matrix id.")] = None,
     room: Annotated[str | None, Option(metavar="NAME", help="A room's name or id.")] = None,

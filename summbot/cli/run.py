@@ -14,7 +14,9 @@ from summbot.cards import Platform
 from summbot.chat import UserError
 from summbot.cli.stopping import exit_now, exit_on_signals
 from summbot.cli.wiring import load_pipeline
+from summbot.cli.worker import remote_writer
 from summbot.config import Settings, load_settings
+from summbot.models.seq2seq import load_seq2seq
 from summbot.platforms.matrix.platform import MatrixPlatform
 from summbot.platforms.slack.platform import SlackPlatform
 
@@ -29,7 +31,9 @@ def run_bot(config: Path | None) -> None:
             "and pass that file with --config."
         )
     log.info("Loading the models.")
-    pipeline, notices = load_pipeline(settings.model.name, threads=settings.model.threads)
+    model = settings.model
+    load_writer = (lambda *_, **__: remote_writer(model)) if model.broker else load_seq2seq
+    pipeline, notices = load_pipeline(model.name, threads=model.threads, load_writer=load_writer)
     os.umask(0o077)  # Whatever is written from here on may hold messages or keys.
 
     async def start() -> None:

@@ -3,10 +3,10 @@
 import logging
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from summbot.config import ModelSettings
-from summbot.digest.interfaces import Models, Readers
+from summbot.digest.interfaces import Models, Readers, Writer
 from summbot.digest.pipeline import Pipeline
 from summbot.models import shipped
 from summbot.models.checkpoints import ModelUnavailable
@@ -22,7 +22,12 @@ INCOMPLETE = "Some models could not be loaded, so this card is rougher and quote
 
 
 def load_models(
-    name: str, *, threads: int = 0, answering: bool = True, weights: Path = shipped.WEIGHTS
+    name: str,
+    *,
+    threads: int = 0,
+    answering: bool = True,
+    weights: Path = shipped.WEIGHTS,
+    load_writer: Callable[..., Writer] = load_seq2seq,
 ) -> tuple[Models, list[ModelUnavailable]]:
     """Whatever loads, and the reason for each model that does not."""
     failures: list[ModelUnavailable] = []
@@ -34,7 +39,7 @@ def load_models(
             failures.append(error)
             return None
 
-    writer = load(load_seq2seq, name)
+    writer = load(load_writer, name)
     meaning = load(load_encoder, shipped.MEANING)
     role = load(load_encoder, weights / "role") if meaning else None
     readers = None
@@ -46,12 +51,10 @@ def load_models(
 
 
 def load_pipeline(
-    name: str | None = None, *, required: bool = False, threads: int = 0, answering: bool = True
+    name: str | None = None, *, required: bool = False, **options: Any
 ) -> tuple[Pipeline, tuple[str, ...]]:
     """The pipeline, and what its cards must say about missing models. Each remedy goes to the log."""
-    models, failures = load_models(
-        ModelSettings().name if name is None else name, threads=threads, answering=answering
-    )
+    models, failures = load_models(ModelSettings().name if name is None else name, **options)
     if required and not models.writer:
         raise failures[0]
     for failure in failures:

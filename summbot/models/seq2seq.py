@@ -15,21 +15,35 @@ _BATCH_TOKENS = 2048
 _STEP_TOKENS = 12
 
 
-class Seq2Seq:
-    def __init__(self, folder: Path, threads: int) -> None:
+class Vocabulary:
+    """All that can be known of a model without its weights."""
+
+    def __init__(self, folder: Path) -> None:
         manifest = runtime.read_manifest(folder)
         self.identity: str = manifest["identity"]
         self.follows_instructions: bool = manifest["follows_instructions"]
         self._positions: int = manifest["positions"]
         self._settings = Settings(**manifest["settings"])
         self._tokenizer = runtime.open_tokenizer(folder, self._positions)
-        self._encoder = runtime.open_graph(folder / "encoder.onnx", threads)
-        self._decoder = runtime.open_graph(folder / "decoder.onnx", threads)
 
     def knows(self, character: str) -> bool:
         """Whether the character survives the vocabulary unchanged. Of white space, only a space does."""
         text = f"a{character}a"
         return self._decode(self._encode(text)) == text
+
+    def _encode(self, text: str) -> list[int]:
+        return list(self._tokenizer.encode(runtime.tokenizable(text, self._positions)).ids)
+
+    def _decode(self, tokens: Sequence[int]) -> str:
+        # Pegasus writes <n> between sentences.
+        return " ".join(self._tokenizer.decode(list(tokens)).replace("<n>", " ").split())
+
+
+class Seq2Seq(Vocabulary):
+    def __init__(self, folder: Path, threads: int) -> None:
+        super().__init__(folder)
+        self._encoder = runtime.open_graph(folder / "encoder.onnx", threads)
+        self._decoder = runtime.open_graph(folder / "decoder.onnx", threads)
 
     def generate(
         self, prompts: Sequence[str], *, max_tokens: int, candidates: int = 1
@@ -62,14 +76,11 @@ class Seq2Seq:
                 decoding.keep(running)
                 searches = [searches[row] for row in running]
 
-    def _encode(self, text: str) -> list[int]:
-        return list(self._tokenizer.encode(runtime.tokenizable(text, self._positions)).ids)
 
-    def _decode(self, tokens: Sequence[int]) -> str:
-        # Pegasus writes <n> between sentences.
-        return " ".join(self._tokenizer.decode(list(tokens)).replace("<n>", " ").split())
+def seq2seq_folder(name: str) -> Path:
+    return converted(resolve_preset(name), "seq2seq")
 
 
 def load_seq2seq(name: str, *, threads: int = 0) -> Seq2Seq:
     """Load a preset, a hub id, a model folder or a LoRA adapter folder."""
-    return Seq2Seq(converted(resolve_preset(name), "seq2seq"), threads)
+    return Seq2Seq(seq2seq_folder(name), threads)
