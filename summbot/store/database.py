@@ -75,9 +75,10 @@ class Database:
         self._local = threading.local()
         try:
             version = self._inspect() if path.exists() else 0
-            path.touch(0o600) if not path.exists() else path.chmod(
-                0o600
-            )  # SQLite's side files copy the mode.
+            if path.exists():
+                path.chmod(0o600)  # SQLite's side files copy the mode.
+            else:
+                path.touch(0o600)
             self.run("PRAGMA journal_mode = WAL")
             for number, script in enumerate(MIGRATIONS[version:], version + 1):
                 self.connection.executescript(

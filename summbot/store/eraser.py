@@ -10,6 +10,7 @@ from summbot.store.history import History
 
 REMEMBER_KEYS = timedelta(days=2)  # Longer than any command is accepted, so none runs twice.
 _BATCH = 500
+_MAX_STRUCTURE_BYTES = 2000  # About 500 levels of the search index.
 
 
 class Eraser:
@@ -81,11 +82,18 @@ class Eraser:
 
     def scrub(self) -> Iterator[None]:
         """Rewrite the search index in short steps. Until then it keeps the words of a deleted message."""
+        db = self._db
+        # Older SQLite, such as 3.40, adds levels at each full merge, and at 2,000 calls the file corrupt.
+        if db.value("SELECT length(block) FROM search_data WHERE id = 10") > _MAX_STRUCTURE_BYTES:
+            db.run("INSERT INTO search (search) VALUES ('rebuild')")
+            return
+        # At the default of 4, two or three messages that arrive between steps end the merge early.
+        db.run("INSERT INTO search (search, rank) VALUES ('usermerge', 2)")
         pages = -64  # A negative number starts a merge of everything, and a positive one continues it.
         while True:
-            before = self._db.connection.total_changes
-            self._db.run("INSERT INTO search (search, rank) VALUES ('merge', ?)", pages)
-            if self._db.connection.total_changes - before < 2:
+            before = db.connection.total_changes
+            db.run("INSERT INTO search (search, rank) VALUES ('merge', ?)", pages)
+            if db.connection.total_changes - before < 2:
                 return
             pages = abs(pages)
             yield

@@ -57,7 +57,8 @@ class Rooms:
         for table in tables:
             self._db.run(f"UPDATE OR IGNORE {table} SET room = ? WHERE room = ?", to, room)
         if with_history:
-            self._db.run("UPDATE OR IGNORE rooms SET id = ? WHERE id = ?", to, room)
+            for table in ("rooms", "forgotten"):
+                self._db.run(f"UPDATE OR IGNORE {table} SET id = ? WHERE id = ?", to, room)
             self._db.run(
                 "UPDATE notes SET room = ?1 WHERE seq IN (SELECT seq FROM messages WHERE room = ?1)", to
             )

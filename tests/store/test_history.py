@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -128,3 +129,33 @@ def test_no_byte_of_an_erased_message_stays_in_a_busy_database(store, tmp_path):
     assert store.db.empty_log(wait=True)
     left = {int(n) for path in tmp_path.glob("*.db*") for n in re.findall(rb"zq(\d{4})zq", path.read_bytes())}
     assert left == {int(each.id[1:]) for each in messages[2500:]}
+
+
+def test_the_index_survives_any_number_of_scrubs(store):
+    apply(store, *(message(n, f"hello word{n}") for n in range(3000)))
+    for n in range(1100):
+        apply(store, Deleted("r", f"m{n}"))
+        list(store.eraser.scrub())
+    store.compact()
+    assert store.db.rows("SELECT rowid FROM search WHERE search MATCH 'word1100 OR word7'") == [(1101,)]
+
+
+@pytest.mark.parametrize("arrivals", range(1, 5))
+def test_messages_that_arrive_during_a_scrub_do_not_end_it(store, arrivals):
+    filler = (message(n, " ".join(f"a{n}x{k}" for k in range(400))) for n in range(1, 300))
+    apply(store, message(0, "zzsecret"), *filler)
+    list(store.eraser.scrub())
+    apply(store, Deleted("r", "m0"))
+    steps = store.eraser.scrub()
+    next(steps)
+    for n in range(arrivals):
+        apply(store, message(1000 + n, "hello"))
+    list(steps)
+    assert not store.db.rows("SELECT 1 FROM search_data WHERE instr(block, CAST('zsecret' AS BLOB))")
+
+
+def test_a_forgotten_room_stays_forgotten_under_its_new_id(store):
+    store.eraser.bar("r", at(5))
+    store.rooms.move("r", "new", with_history=True)
+    apply(store, message(1, "read again from the server"), room=Room("new", "ops"))
+    assert store.notes.everything("new") == []
