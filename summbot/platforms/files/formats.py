@@ -1,6 +1,5 @@
 """Tells a file's format from its content, and hands it to that format's reader."""
 
-import io
 import re
 import sys
 import tempfile
@@ -91,7 +90,7 @@ def _read_text(data: bytes, name: str) -> list[Export]:
     if b"\0" in data[:8]:
         raise UserError("it is UTF-16, or not text at all. Save it as UTF-8.")
     try:
-        lines = [line.removesuffix("\n") for line in io.StringIO(data.decode("utf-8-sig"), newline=None)]
+        lines = re.split(r"\r\n?|\n", data.decode("utf-8-sig").rstrip("\r\n"))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise UserError(f"line {line} is not UTF-8. Save the file as UTF-8.") from None

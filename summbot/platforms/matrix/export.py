@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from summbot.chat import Deleted, Edited, Export, Message, Posted, Room, UserError
+from summbot.platforms.bounds import check_values
 from summbot.platforms.matrix.translate import Json, display_name, items, string, translate, well_formed
 
 MAX_BYTES = 200 * 2**20  # Of the JSON, after unpacking. Attachments are never read.
@@ -78,6 +79,7 @@ def _check_size(path: Path, size: int) -> None:
 
 
 def _parse(path: Path, data: bytes) -> object:
+    check_values(data, path, "Export fewer messages.")
     too_deep = UserError(f"{path} is nested more than {MAX_DEPTH} levels deep. {REMEDY}")
     try:
         document = json.loads(data)

@@ -1,6 +1,7 @@
 """A message's HTML as plain text."""
 
 from collections.abc import Mapping
+from html import unescape
 from html.parser import HTMLParser
 from urllib.parse import unquote
 
@@ -13,7 +14,8 @@ def plain(html: str, names: Mapping[str, str]) -> tuple[str, list[str]]:
     """The text, and the ids of the people that it links to."""
     reader = _Reader(names)
     reader.feed(html)
-    reader.close()
+    # Not `close`, which before Python 3.11.14 takes 20 seconds over a message of unfinished tags.
+    reader.handle_data(unescape(reader.rawdata))
     while reader.open:
         reader.finish()
     lines = (line.rstrip() for line in "".join(reader.parts).splitlines())

@@ -14,6 +14,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, TypeVar
 
 from summbot.chat import Export, Message, Person, Room, UserError
+from summbot.platforms.bounds import check_values
 from summbot.platforms.slack.translate import MALFORMED, Json, time_of, to_message, to_person
 
 MAX_FILE_BYTES = 128 * 2**20
@@ -142,8 +143,11 @@ def _read_room(
 
 
 def _each(file: _File, translate: Callable[[Json], T]) -> Iterator[T]:
-    with file.open() as stream, _blaming(f"{file.path} is not valid JSON"):
-        entries = json.loads(stream.read(file.size), parse_float=str)  # A `ts` is an id: keep its digits.
+    with file.open() as stream:
+        data = stream.read(file.size)
+    check_values(data, file.path, _SMALLER)
+    with _blaming(f"{file.path} is not valid JSON"):
+        entries = json.loads(data, parse_float=str)  # A `ts` is an id: keep its digits.
     if not isinstance(entries, list):
         raise UserError(f"{file.path} should hold a JSON list. Download the export again.")
     for number, entry in enumerate(entries, 1):
