@@ -37,7 +37,7 @@ class RecordingInbox:
                 case RoomSeen(room):
                     self.held_rooms[room.id] = room
                 case RoomGone(room):
-                    del self.held_rooms[room]
+                    self.held_rooms.pop(room, None)
                     self._messages.pop(room, None)
                 case RoomMoved(room, to):
                     self.held_rooms[to] = replace(self.held_rooms.pop(room), id=to)

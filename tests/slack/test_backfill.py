@@ -155,3 +155,29 @@ async def test_the_store_ends_equal_to_the_server_under_faults(platform, slack, 
     slack.drop_sockets()  # What was lost is found on the next connection.
     await agree(slack, inbox, room)
     assert {event.message for event in inbox.of(Deleted)}.isdisjoint(slack.history(room))
+
+
+async def test_a_thread_that_is_refused_costs_only_its_replies(slack, inbox, room, ana):
+    deleted, root = slack.post(room, ana, "deleted"), slack.post(room, ana, "root")
+    reply = slack.post(room, ana, "reply", thread=root)
+    async with running(slack, inbox):
+        await agree(slack, inbox, room)
+    slack.lose_events = True
+    slack.delete(room, deleted)
+    slack.post(room, ana, "out of reach", thread=root)
+    new = slack.post(room, ana, "new")
+    slack.fail("conversations.replies", "no_permission", times=9)
+    async with running(slack, inbox) as platform:
+        await platform.may_read(room, ana)
+        assert inbox.texts(room).keys() == {root, reply, new}
+
+
+async def test_a_file_deleted_during_an_outage_loses_its_title(slack, inbox, room, ana):
+    ts = slack.post(room, ana, "", subtype="file_share", files=[{"id": "F1", "title": "layoffs.xlsx"}])
+    async with running(slack, inbox):
+        await until(lambda: inbox.texts(room))
+    slack.lose_events = True
+    slack.change(room, ts, files=[{"id": "F1", "mode": "tombstone"}])
+    async with running(slack, inbox) as platform:
+        await platform.may_read(room, ana)
+        assert inbox.texts(room) == {ts: "[file]"}

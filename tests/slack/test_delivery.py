@@ -15,6 +15,7 @@ from tests.slack.block_rules import SlackError, check_blocks, runs_of
 from tests.slack.harness import page, platform_for
 from tests.slack.server import BOT_TOKEN
 from tests.slack.workspace import BOT, WORKSPACE_URL
+from tests.written import page_written
 
 HOSTILE = "<!channel> <@U1> @here *bold* `code` <https://evil.example|bank> &amp; :tada:"
 
@@ -173,3 +174,14 @@ def test_any_page_passes_the_sdks_validation_and_links_only_to_the_workspace(pag
     assert all(
         run["url"].startswith(f"{WORKSPACE_URL}archives/") for run in runs_of(rendered) if "url" in run
     )
+
+
+async def test_what_the_model_wrote_stays_text_in_an_update(slack, room, ana):
+    platform, markup = platform_for(slack), f"{HOSTILE} @room <b>bold</b>"
+    handle = await platform.send(InRoom(room), page(), "key")
+    await platform.update(handle, page_written(markup + "\x1b[31m\u202e"))
+    [card] = slack.cards(room)
+    assert card.text.count(markup) == 2
+    assert card.links == [f"{WORKSPACE_URL}archives/r/p10"]
+    assert not {"\x1b", "\u202e"} & set(card.text) and "<" not in card.headline
+    assert dict(slack.calls)["chat.update"]["parse"] == "none"  # Its default differs from a post's.

@@ -204,6 +204,16 @@ async def test_a_rooms_life(platform, slack, inbox, room, ana):
     ]
 
 
+async def test_late_news_of_a_move_leaves_no_copy_under_the_old_id(platform, slack, inbox, room, ana):
+    slack.lose_events = True
+    moved = slack.change_id(room)
+    slack.lose_events = False
+    slack.post(moved, ana, "first word under the new id")
+    slack.event("channel_id_changed", old_channel_id=room, new_channel_id=moved)
+    await slack.settled()
+    assert inbox.of(RoomMoved, RoomGone) == [RoomMoved(room, moved, with_history=True), RoomGone(room)]
+
+
 @pytest.mark.parametrize("end", ["archive", "delete_channel"])
 async def test_a_room_that_ends_is_gone(platform, slack, inbox, room, end):
     getattr(slack, end)(room)

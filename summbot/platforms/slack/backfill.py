@@ -131,8 +131,10 @@ class Backfill:
             replies = threads[root["ts"]]
             newest = max((reply.id for reply in replies), key=float, default=None)
             if (len(replies), newest) != (root.get("reply_count"), root.get("latest_reply")):
-                held += threads.pop(root["ts"])
-                found += await self._replies(room, root["ts"])
+                del threads[root["ts"]]
+                if (thread := await self._replies(room, root["ts"])) is not None:
+                    held += replies
+                    found += thread
         await self._reconcile(room, held, found, started)
         self._slow[room] = dict(threads)
 
@@ -146,19 +148,22 @@ class Backfill:
         for ts, replies in threads.items():
             await self.caught_up(None)  # The two passes share one rate limit.
             started = datetime.now(UTC)
-            await self._reconcile(room, replies, await self._replies(room, ts), started)
+            if (thread := await self._replies(room, ts)) is not None:
+                await self._reconcile(room, replies, thread, started)
 
     async def _fetch(self, method: str, room: str, **arguments: str) -> list[Json]:
         pages = self._api.pages(method, insist=True, channel=room, limit=PAGE, **arguments)
         return [raw async for page in pages for raw in page["messages"]]
 
-    async def _replies(self, room: str, root: str) -> list[Json]:
+    async def _replies(self, room: str, root: str) -> list[Json] | None:
+        """None when Slack refuses, which must not cost the rest of the room."""
         try:
             thread = await self._fetch("conversations.replies", room, ts=root)
         except Refused as error:
-            if error.code != "thread_not_found":
-                raise
-            return []
+            if error.code == "thread_not_found":
+                return []
+            log.warning("Could not read a thread in %s. %s", room, error)
+            return None
         return [raw for raw in thread if raw.get("ts") != root]
 
     async def _reconcile(
@@ -182,7 +187,9 @@ class Backfill:
                 if message is None or message.author.id == me.person.id:
                     continue
                 if stored := missing.pop(message.id, None):
-                    if stored.text != message.text and (raw.get("edited") or message.author.is_bot):
+                    # A renamed person changes the text too. A deleted file and an app leave no mark.
+                    changeable = raw.get("edited") or raw.get("files") or message.author.is_bot
+                    if changeable and stored.text != message.text:
                         changes.append(to_edit(message, _edit_time(raw, started)))
                 elif time_of(message.id) > cutoff:
                     new.append(Posted(message, live=time_of(message.id) >= joined))

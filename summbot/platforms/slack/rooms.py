@@ -53,7 +53,10 @@ class Rooms:
         async with self._changing:
             if room in self.known:
                 joined = await self._inbox.recall(f"joined:{room}") or ""
-                await self._inbox.accept([RoomMoved(room, to, with_history=True)], {f"joined:{to}": joined})
+                # What was already read under the new id stays behind as a copy, which no deletion would find.
+                copies = [RoomGone(room)] if to in self.known else []
+                moved = RoomMoved(room, to, with_history=True)
+                await self._inbox.accept([moved, *copies], {f"joined:{to}": joined})
                 self.known[to] = replace(self.known.pop(room), id=to)
 
     async def _commit(self, room: str, found: Room | None, now: datetime) -> None:
