@@ -1,12 +1,14 @@
 """Cards reach their reader once, and nobody else."""
 
 import asyncio
+from html import escape
 
 import pytest
 
 from summbot.cards import Direct, Ephemeral, InRoom, Undeliverable
 from summbot.chat import Command, Pressed
 from tests.matrix.harness import page
+from tests.written import page_written
 
 
 async def test_a_direct_chat_is_encrypted_locked_and_reused(bot, register):
@@ -112,3 +114,17 @@ async def test_with_encryption_off_nothing_goes_into_an_encrypted_room(idle_bot,
         with pytest.raises(Undeliverable):
             await bot.platform.send(to, page("secret"), "key")
     assert not await ana.read(room) and not await ana.dms(bot.id)
+
+
+async def test_what_the_model_wrote_stays_text_and_pings_nobody(bot, register):
+    ana = await register("Ana")
+    levels = {"notifications": {"room": 0}}
+    room = await bot.enter(ana, await ana.create_room("release", power_level_content_override=levels))
+    markup = f'@room <!channel> {ana.id} <a href="https://matrix.to/#/{ana.id}">Ana</a> &lt;b&gt;'
+    written = page_written(markup + "\x1b[31m\u202e")
+    await bot.platform.update(await bot.platform.send(InRoom(room), page("@room"), "key"), written)
+    (card,) = await ana.read(room, bot.id)
+    assert card.edits == 1 and card.text.count(markup) == card.html.count(escape(markup)) == 2
+    assert not {"\x1b", "\u202e"} & set(card.text + card.html)
+    counts = (await ana.call("GET", "sync"))["rooms"]["join"][room]["unread_notifications"]
+    assert counts == {"notification_count": 1, "highlight_count": 0}

@@ -9,9 +9,9 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 from signedjson.key import decode_verify_key_base64
-from signedjson.sign import verify_signed_json
+from signedjson.sign import SignatureVerifyException, verify_signed_json
 
-from summbot.cards import Direct, TryLater, Undeliverable
+from summbot.cards import Direct, InRoom, TryLater, Undeliverable
 from summbot.chat import Command, Deleted, Edited, Joined, Posted, UserError
 from summbot.platforms.matrix.server import Server
 from tests.matrix.harness import Bot, page
@@ -20,6 +20,18 @@ from tests.matrix.homeserver import Homeserver, User
 
 async def published(user, bot):
     return await user.call("POST", "keys", "query", body={"device_keys": {bot.id: []}})
+
+
+def cross_signed(device, keys):
+    user = device["user_id"]
+    master, signer = keys["master_keys"][user], keys["self_signing_keys"][user]
+    try:
+        for signed, by in ((signer, master), (device, signer)):
+            (public,) = by["keys"].values()
+            verify_signed_json(signed, user, decode_verify_key_base64("ed25519", public, public))
+    except SignatureVerifyException:
+        return False
+    return True
 
 
 async def test_an_encrypted_room_is_read_and_never_logged(idle_bot, register, caplog):
@@ -85,10 +97,27 @@ async def test_the_device_is_cross_signed_and_stays_the_same(bot, register):
         keys = await published(ana, bot)
         assert len(keys["device_keys"][bot.id]) == devices
         (device,) = [device for id_, device in keys["device_keys"][bot.id].items() if id_ in report]
-        master, signer = keys["master_keys"][bot.id], keys["self_signing_keys"][bot.id]
-        for signed, by in ((signer, master), (device, signer)):
-            (public,) = by["keys"].values()
-            verify_signed_json(signed, bot.id, decode_verify_key_base64("ed25519", public, public))
+        assert cross_signed(device, keys)
+
+
+async def test_a_client_that_trusts_only_cross_signed_devices_is_served(idle_bot, register):
+    ana, account = await register("Ana", keys=True), await register("Summbot", keys=True)
+    idle_bot.account, idle_bot.id = account, account.id  # It has a second device, which nobody signed.
+    bot = await idle_bot.start()
+    room = await bot.enter(ana, await ana.create_room("release", encrypted=True))
+    await ana.sync()
+    keys, devices = await published(ana, bot), ana.client.device_store[bot.id]
+    for id_, device in keys["device_keys"][bot.id].items():
+        if not cross_signed(device, keys):
+            ana.client.blacklist_device(devices[id_])
+    await ana.say(room, "for signed devices")
+    await bot.hears("for signed devices")
+    assert [seen.text for seen in await account.read(room)] == [""]
+
+    await bot.platform.send(InRoom(room), page("card"), "key")
+    assert [seen.text for seen in await ana.read(room, bot.id)] == ["card"]
+    (signed,) = [device for device in devices.values() if not ana.client.olm.is_device_blacklisted(device)]
+    assert (await ana.history(room))[-1]["content"]["sender_key"] == signed.curve25519
 
 
 async def test_one_time_keys_are_refilled_from_none(bot, register):
@@ -171,3 +200,30 @@ async def test_failures_are_told_apart(status, body, seconds):
             await server.get("sync")
         await server.close()
     assert getattr(raised.value, "seconds", None) == seconds and "zebra" not in str(raised.value)
+
+
+async def test_one_members_malformed_key_does_not_silence_the_room(bot, register):
+    ana, eve = await register("Ana", keys=True), await register("Eve", keys=True)
+    room = await bot.enter(ana, await ana.create_room("release", eve, encrypted=True))
+    claim = {"one_time_keys": {eve.id: {eve.client.device_id: "signed_curve25519"}}}
+    while (await ana.call("POST", "keys", "claim", body=claim))["one_time_keys"]:
+        pass
+    await eve.call("POST", "keys", "upload", body={"fallback_keys": {"signed_curve25519:A": "no object"}})
+    await bot.platform.send(InRoom(room), page("card"), "key")
+    assert [seen.text for seen in await ana.read(room, bot.id)] == ["card"]
+
+
+async def test_the_deepest_key_message_that_the_server_takes_is_passed_over(bot, register):
+    ana = await register("Ana")
+    room = await bot.enter(ana, await ana.create_room("release"))
+    for depth in range(990, 0, -1):
+        nested = "[" * depth + "]" * depth
+        async with ana.http.put(
+            f"{ana.url}/_matrix/client/v3/sendToDevice/m.room.encrypted/{depth}",
+            data=f'{{"messages": {{"{bot.id}": {{"*": {{"a": {nested}}}}}}}}}',
+            headers={"Authorization": f"Bearer {ana.token}"},
+        ) as answer:
+            if answer.ok:
+                break
+    await ana.say(room, "after")
+    await bot.hears("after")

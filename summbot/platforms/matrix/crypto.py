@@ -112,7 +112,8 @@ class Crypto:
     async def devices(self, people: Collection[str]) -> set[tuple[str, str]]:
         """Asked anew for each card, so that a device that has signed out gets no more keys."""
         answer = await self._server.post("keys", "query", body={"device_keys": {p: [] for p in people}})
-        self._learn(KeysQueryResponse, answer)
+        if not self._learn(KeysQueryResponse, answer):
+            raise TryLater("the recipient's list of devices is malformed")
         found = {(p, device.id) for p in people for device in self._olm.device_store.active_user_devices(p)}
         if not found and answer.get("failures"):
             raise TryLater("the recipient's server did not list their devices")
@@ -147,13 +148,19 @@ class Crypto:
         if devices:
             wanted = {user: dict.fromkeys(ids, "signed_curve25519") for user, ids in devices.items()}
             answer = await self._server.post("keys", "claim", body={"one_time_keys": wanted})
-            self._learn(KeysClaimResponse, answer)
+            for user, keys in mapping(answer, "one_time_keys").items():
+                for device, key in mapping(keys).items():  # Singly, so that a bad key costs only its device.
+                    self._learn(KeysClaimResponse, {"one_time_keys": {user: {device: key}}})
 
-    def _learn(self, response: Any, answer: Json) -> None:
+    def _learn(self, response: Any, answer: Json) -> bool:
         try:
             self._olm.handle_response(response.from_dict({"failures": {}} | answer))
+        except OperationalError:
+            raise TryLater(_NO_SPACE) from None
         except Exception as error:  # Other people's clients wrote these keys.
-            raise TryLater(f"a device's keys are malformed ({type(error).__name__})") from None
+            log.warning("Skipped a device's malformed keys (%s)", type(error).__name__)
+            return False
+        return True
 
     async def _refill(self) -> None:
         counts = mapping(await self._server.post("keys", "upload", body={}), "one_time_key_counts")

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from uuid import uuid4
 
-from summbot.cards import Direct, InRoom, Undeliverable
+from summbot.cards import Direct, InRoom, TryLater, Undeliverable
 from summbot.platforms.matrix.crypto import Crypto
 from summbot.platforms.matrix.render import replacement
 from summbot.platforms.matrix.rooms import (
@@ -25,6 +25,8 @@ from summbot.platforms.matrix.timeline import card_handle, events_in
 from summbot.platforms.matrix.translate import Json, string
 
 KEY = "summbot.key"  # Outside the encryption, so that an earlier try can be found.
+GIVE_WAY_SECONDS = 15  # Edits draw on the same allowance as cards, so they pause when a card is refused.
+MAX_REMEMBERED = 1000
 
 
 @dataclass(frozen=True)
@@ -46,8 +48,18 @@ class Sender:
         self._server, self._crypto, self._me, self._rooms = server, crypto, me, rooms
         self._opened: dict[str, RoomState] = {}  # Direct chats that a sync may not have shown yet.
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._limited = float("-inf")  # When the server last told a card to wait.
+        self._showing: dict[str, int] = {}  # A hash of each recent card's content, by handle.
 
     async def send(self, to: Direct | InRoom, content: Json, key: str, again: bool) -> str:
+        try:
+            return await self._send(to, content, key, again)
+        except TryLater as error:
+            if error.seconds:
+                self._limited = time.monotonic()
+            raise
+
+    async def _send(self, to: Direct | InRoom, content: Json, key: str, again: bool) -> str:
         # The server drops a repeated transaction, but only for a day, in one room and from one device.
         transaction = hashlib.sha256(key.encode()).hexdigest()[:32]
         async with self._turns[to.person if isinstance(to, Direct) else to.room]:
@@ -56,19 +68,31 @@ class Sender:
                     if event := await self._find(room, transaction):
                         return card_handle(room, event)
             audience = await (self._direct(to) if isinstance(to, Direct) else self._audience(to.room))
+            relation = {}
             if isinstance(to, InRoom) and to.thread:
                 fallback = {"is_falling_back": True, "m.in_reply_to": {"event_id": to.thread}}
-                content = content | {
-                    "m.relates_to": {"rel_type": "m.thread", "event_id": to.thread} | fallback
-                }
-            return card_handle(audience.room, await self._put(audience, content, transaction))
+                relation = {"m.relates_to": {"rel_type": "m.thread", "event_id": to.thread} | fallback}
+            handle = card_handle(audience.room, await self._put(audience, content | relation, transaction))
+            self._remember(handle, content)
+            return handle
 
     async def update(self, handle: str, content: Json) -> None:
+        if self._showing.get(handle) == hash(repr(content)):
+            return
+        if (wait := self._limited + GIVE_WAY_SECONDS - time.monotonic()) > 0:
+            raise TryLater("other cards are waiting for the homeserver's rate limit", wait)
         room, _, event = handle.rpartition(" ")
         state, audience = self._known().get(room), await self._audience(room)
         if state is None or (state.peer and not (audience.only(state.peer) and audience.others)):
             raise Undeliverable("the card's chat no longer holds only its reader and the bot")
+        self._showing.pop(handle, None)  # An edit that fails may still have arrived.
         await self._put(audience, replacement(event, content), uuid4().hex)
+        self._remember(handle, content)
+
+    def _remember(self, handle: str, content: Json) -> None:
+        self._showing[handle] = hash(repr(content))
+        if len(self._showing) > MAX_REMEMBERED:
+            del self._showing[next(iter(self._showing))]
 
     async def _put(self, audience: Audience, content: Json, transaction: str) -> str:
         kind = "m.room.message"
