@@ -152,7 +152,10 @@ class Platform(Protocol):
     async def person(self, person: str) -> Person: ...
 
     async def may_read(self, room: str, person: str) -> bool:
-        """Whether the server, asked now, counts this person as a member."""
+        """Whether the server, asked now, counts this person as a member.
+
+        Waits until the room has caught up, so that the store holds nothing that was deleted meanwhile.
+        """
 
     def fits(self, page: Page) -> bool: ...
 

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from datetime import timedelta
+from itertools import count
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, get_args
 from urllib.parse import urlsplit
@@ -33,6 +34,7 @@ from pydantic_settings import (
 from summbot.chat import Room, UserError
 
 MAX_FILE_BYTES = 1_000_000
+MAX_VALUES = 100_000
 MAX_DURATION = timedelta(days=36_500)
 _PREFIX = "SUMMBOT_"
 _AMOUNT = r"(\d+(?:\.\d+)?)\s*(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)\s*"
@@ -224,7 +226,7 @@ def _read(path: Path) -> dict[str, Any]:
         if len(content) > MAX_FILE_BYTES:
             raise UserError(f"{path} is over 1 MB, too large for a config file.")
         document = yaml.compose(content, yaml.SafeLoader)
-        values = _plain(document, path, 0) if document else None
+        values = _plain(document, path, 0, count()) if document else None
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}. Start from config.example.yaml.") from None
     except yaml.MarkedYAMLError as error:  # Its own text quotes the line, which may hold a secret.
@@ -240,9 +242,11 @@ def _read(path: Path) -> dict[str, Any]:
     return values or {}
 
 
-def _plain(node: yaml.Node, path: Path, depth: int) -> Any:
+def _plain(node: yaml.Node, path: Path, depth: int, seen: Iterator[int]) -> Any:
     """Keep values as typed: YAML itself would turn the password 0123 into 83, and lose a repeated key."""
     where = f"{path}, line {node.start_mark.line + 1}"
+    if next(seen) > MAX_VALUES:  # An alias counts each time that it is used.
+        raise UserError(f"{path} holds more than {MAX_VALUES:,} values, too many for a config file.")
     if node.tag.startswith("!"):
         raise UserError(f"{where}: put quotes around text that begins with !.")
     if isinstance(node, yaml.ScalarNode):
@@ -252,13 +256,13 @@ def _plain(node: yaml.Node, path: Path, depth: int) -> Any:
     if isinstance(node, yaml.SequenceNode):
         if not all(isinstance(item, yaml.ScalarNode) for item in node.value):
             raise UserError(f"{where}: a list may hold only plain values.")
-        return [_plain(item, path, depth + 1) for item in node.value]
+        return [_plain(item, path, depth + 1, seen) for item in node.value]
     values = {}
     for key_node, value_node in node.value:
-        key = str(_plain(key_node, path, depth + 1)).lower()
+        key = str(_plain(key_node, path, depth + 1, seen)).lower()
         if key in values:
             raise UserError(f"{where}: {_name([key])} is set twice. Keep one.")
-        values[key] = _plain(value_node, path, depth + 1)
+        values[key] = _plain(value_node, path, depth + 1, seen)
     return {key: value for key, value in values.items() if value is not None} or None
 
 

@@ -96,3 +96,10 @@ def test_a_mistyped_variable_is_named(monkeypatch, variable):
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(UserError, match="nowhere"):
         load_settings(tmp_path / "nowhere.yaml")
+
+
+def test_aliases_that_multiply_are_refused(load):
+    wide = "{" + ", ".join(f"k{number}: VALUE" for number in range(100)) + "}"
+    text = f"a: &a {wide.replace('VALUE', 'x')}\nb: &b {wide.replace('VALUE', '*a')}\nc: {wide.replace('VALUE', '*b')}"
+    with pytest.raises(UserError, match="100,000 values"):
+        load(text)

@@ -22,6 +22,7 @@ GIVE_UP_AFTER = timedelta(hours=12)
 _AT_ONCE: dict[Stage, int] = {"send": 32, "update": 16}
 _LOOK_AHEAD = 128
 _LONGEST_PAUSE_SECONDS = 60
+_LIMITED_PAUSE_SECONDS = 8  # A rate limit is no outage: backing off further leaves the allowance unused.
 _STORAGE_PAUSE_SECONDS = 5
 _TRIES_AFTER_A_FAULT = 3
 _BATCH = 4
@@ -85,7 +86,7 @@ class Courier:
             return
         except TryLater as error:
             log.info("A card will be tried again: %s", error)
-            pause = max(pause, error.seconds)
+            pause = max(error.seconds, min(pause, _LIMITED_PAUSE_SECONDS)) if error.seconds else pause
         except Undeliverable as error:
             log.warning("A card was dropped: %s", error)
             self._outbox.close(entry.key)
