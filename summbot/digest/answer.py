@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from summbot.digest.vectors import as_read, embed, unpack
 from summbot.digest.words import content, is_foreign, is_pleasantry
 
 ANSWERS = 0.5  # The reranker's score from which a message counts as an answer.
-_SHORTLIST = 40
+_SHORTLIST = 24
 _MOST_EVIDENCE = 3
 _SAME_THING = 0.85
 _TURN = 4  # Messages.
@@ -54,22 +54,36 @@ def retrieve(query: str, notes: Sequence[Note], models: Models) -> list[Hit]:
     """By words and by meaning. A message gains from the one before it and from its conversation's best."""
     groups = conversations(note for note in notes if note.message.text)
     flat = [note for group in groups for note in group]
-    scores = _overlap(query, flat)
+    matches = _overlap(query, flat)
     if models.readers:
         vector = unpack(embed(models.readers.meaning, [query]))[0]
-        scores = scores / 2 + unpack([note.meaning for note in flat]) @ vector
+        matches = matches / 4 + unpack([note.meaning for note in flat]) @ vector
     hits, start = [], 0
     for group in groups:
-        own = scores[start : start + len(group)]
+        own = matches[start : start + len(group)]
         start += len(group)
-        in_context = 0.5 * own + 0.15 * np.append(own[:1], own[:-1]) + 0.35 * own.max()
-        hits += [Hit(group, int(at), float(in_context[at])) for at in np.argsort(-in_context)[:_SHORTLIST]]
-    hits.sort(key=lambda hit: -hit.score)
-    return [hit for hit in hits[: 2 * _SHORTLIST] if not is_pleasantry(hit.note.message.text)][:_SHORTLIST]
+        in_context = 0.5 * own + 0.25 * np.append(own[:1], own[:-1]) + 0.25 * own.max()
+        hits += [
+            Hit(group, int(at), float(in_context[at])) for at in np.argsort(-in_context)[: 3 * _SHORTLIST]
+        ]
+    return sorted(hits, key=lambda hit: -hit.score)[: 3 * _SHORTLIST]
+
+
+def shortlist(hits: Sequence[Hit]) -> list[Hit]:
+    """What looks most like a question is a question. An answer is a statement, with something in it."""
+
+    def weighed(hit: Hit) -> Hit:
+        text = hit.note.message.text
+        substance = 0.12 * np.log1p(min(len(content(text)), 15)) - 0.2 * text.rstrip().endswith("?")
+        return replace(hit, score=hit.score + float(substance))
+
+    telling = [weighed(hit) for hit in hits if not is_pleasantry(hit.note.message.text)]
+    return sorted(telling, key=lambda hit: -hit.score)[:_SHORTLIST]
 
 
 def rerank(query: str, hits: Sequence[Hit], models: Models) -> list[Hit]:
     """Best first. What a later message corrects loses its place."""
+    hits = shortlist(hits)
     if not hits or not models.reranker or not models.readers or is_foreign([query]):
         chances = _overlap(query, [hit.note for hit in hits])
         chances += 1e-3 * np.array([hit.at / len(hit.conversation) for hit in hits], dtype=np.float32)
@@ -78,7 +92,7 @@ def rerank(query: str, hits: Sequence[Hit], models: Models) -> list[Hit]:
         groups = {id(hit.conversation): hit.conversation for hit in hits}
         tags = {key: tag(group, models.readers.selector) for key, group in groups.items()}
         chances *= [1 - tags[id(hit.conversation)][hit.at, Tag.SUPERSEDED] for hit in hits]
-    ranked = [Hit(hit.conversation, hit.at, float(chance)) for hit, chance in zip(hits, chances, strict=True)]
+    ranked = [replace(hit, score=float(chance)) for hit, chance in zip(hits, chances, strict=True)]
     return sorted(ranked, key=lambda hit: -hit.score)
 
 
@@ -124,7 +138,7 @@ def concerning(subject: str, notes: Sequence[Note], models: Models) -> list[tupl
     hits = retrieve(subject, notes, models)
     near: dict[int, list[Hit]] = {}
     for hit in hits:
-        if hit.score >= max(0.4, 0.8 * hits[0].score):
+        if hit.score >= max(0.33, 0.8 * hits[0].score):
             near.setdefault(id(hit.conversation), []).append(hit)
     return [_around(found) for found in near.values()]
 

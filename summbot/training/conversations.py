@@ -9,6 +9,7 @@ from typing import Self, TypeVar
 from pydantic import BaseModel, ValidationError, model_validator
 
 from summbot.chat import Message, Person, UserError
+from summbot.digest.words import content
 from summbot.training.irc import LinkedRoom, read_logs
 
 BUNDLED = Path(__file__).parent / "data"
@@ -59,6 +60,16 @@ class Conversation(BaseModel):
     @property
     def is_chatter(self) -> bool:
         return self.title is None
+
+    def answering(self) -> list[int]:
+        """The messages that answer the query: as labelled, or else the one that the answer draws on most."""
+        if self.answer_evidence or not (answer := self.answer):
+            return self.answer_evidence
+        likeness = [
+            (answer.startswith(turn.author), len(content(turn.text) & content(answer)))
+            for turn in self.messages
+        ]
+        return [likeness.index(max(likeness))]
 
     def chat(self) -> list[Message]:
         return [

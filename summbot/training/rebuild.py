@@ -39,7 +39,7 @@ def rebuild(data: Path, out: Path, part: str) -> None:
         encoders = load_encoder(shipped.MEANING), load_encoder(str(out / "role"))
         readers = Readers(*encoders, Head(out / "linker.onnx"), Head(out / "selector.onnx"))
         pairs = list(answer_pairs(conversations, Pipeline(Models(readers))))
-        train_scorer(shipped.RERANKER_BASE, pairs, out / "reranker", epochs=1)
+        train_scorer(shipped.RERANKER_BASE, pairs, out / "reranker", epochs=2)
 
 
 if __name__ == "__main__":

@@ -13,23 +13,32 @@ from summbot.models.convert.fetch import fetch
 from summbot.models.encoder import PAIR_TOKENS
 from summbot.training.conversations import Conversation, as_written, by_room
 from summbot.training.loop import DEVICE, batched, save_adapter, train, with_lora
+from summbot.training.measures import excerpt_of
 from summbot.training.verdicts import Pair
 
 
 def answer_pairs(conversations: Sequence[Conversation], pipeline: Pipeline) -> Iterator[Pair]:
     """Each query against its answer and its nearest misses, with the context that the linker gives them."""
     chance = random.Random(0)
-    for name, members in by_room(conversations).items():
-        notes = pipeline.link(as_written(name, members).messages, [])
+    rooms = [
+        (members, pipeline.link(as_written(name, members).messages, []))
+        for name, members in by_room(conversations).items()
+    ]
+    loose = [each for each in conversations if each.query and not each.room]
+    for members in (loose[start : start + 5] for start in range(0, len(loose), 5)):
+        rooms.append((members, [note for each in members for note in excerpt_of(pipeline, each).new]))
+    for members, notes in rooms:
         for each in members:
             asked = [(query, set[str]()) for query in each.unanswerable]
             if each.query:
-                asked.append((each.query, {each.chat()[at].id for at in each.answer_evidence}))
+                asked.append((each.query, {each.chat()[at].id for at in each.answering()}))
             for query, answering in asked:
-                hits = answer.retrieve(query, notes, pipeline.models)
+                hits = answer.shortlist(answer.retrieve(query, notes, pipeline.models))
                 misses = [hit for hit in hits if hit.note.message.id not in answering]
-                chosen = misses[:4] + chance.sample(misses[4:20], min(3, len(misses[4:20])))
-                chosen += 2 * [hit for hit in hits if hit.note.message.id in answering]
+                # Only the rooms label every message that answers, so only their near misses are sure.
+                pool, count = (misses[:12], 6) if each.room else (misses[2:], 2)
+                chosen = chance.sample(pool, min(count, len(pool)))
+                chosen += (2 if each.room else 1) * [hit for hit in hits if hit.note.message.id in answering]
                 yield from ((query, hit.passage(), hit.note.message.id in answering) for hit in chosen)
 
 

@@ -136,6 +136,8 @@ def train_selector(
 
     chance.shuffle(examples)
     batches = [examples[start : start + 16] for start in range(0, len(examples), 16)]
-    train(torch.nn.ModuleList([encoder, selector]), range(len(batches)), loss_of, rate=rate, folder=out / "role")
+    train(
+        torch.nn.ModuleList([encoder, selector]), range(len(batches)), loss_of, rate=rate, folder=out / "role"
+    )
     save_adapter(encoder.model, out / "role")
     export(selector, sample, out / "selector.onnx")

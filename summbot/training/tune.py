@@ -33,13 +33,13 @@ def _targets(conversation: Conversation) -> Iterator[tuple[Job, str]]:
     sentences = re.split(r"(?<=\.) (?=[A-Z])", conversation.summary or "")
     opening = messages[conversation.opening]
     if stands_alone(opening):
-        yield Job("sentence", (shortened(opening),)), (sentences[0] if conversation.sentence is None else conversation.sentence)
-    if conversation.query and (answer := conversation.answer):
-        sources = [messages[at] for at in conversation.answer_evidence] or messages
-        source = max(
-            sources,
-            key=lambda each: (answer.startswith(each.author.name), len(content(each.text) & content(answer))),
+        yield (
+            Job("sentence", (shortened(opening),)),
+            (sentences[0] if conversation.sentence is None else conversation.sentence),
         )
+    if conversation.query and (answer := conversation.answer):
+        sources = [messages[at] for at in conversation.answering()]
+        source = max(sources, key=lambda each: answer.startswith(each.author.name))
         if stands_alone(source):
             yield Job("answer", (shortened(source),), conversation.query), answer
 
