@@ -22,7 +22,7 @@ from summbot.store.database import EPOCH
 from summbot.store.notes import View
 
 _ATTEMPTS = 4
-_CARD_WAIT_SECONDS = 0.5  # For the linker.
+_CARD_WAIT_SECONDS = 0.25  # For the linker. Linking roughly must fit into the rest of a second.
 _SEARCH_WAIT_SECONDS = 10
 _MEMBERSHIP_SECONDS = 1  # An older answer from the server is asked for again.
 

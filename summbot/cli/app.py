@@ -1,6 +1,7 @@
 """The commands and their options. Each imports its work when it is called, so that `--help` is quick."""
 
 import io
+import os
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -139,7 +140,13 @@ def _or_default(config: Path | None) -> Path | None:
     return config or next(filter(Path.is_file, [Path("config.yaml")]), None)
 
 
+def quieten_blas() -> None:
+    """Call before numpy is imported. Our matrices are small, and its threads spin on the models' cores."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
 def main() -> None:
+    quieten_blas()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # The terminal's encoding may lack a chat's characters.
     start_logging()

@@ -6,6 +6,7 @@ share a row, and nothing is reordered or undone when one of them is dropped.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from onnxruntime import InferenceSession
@@ -14,6 +15,28 @@ from summbot.models import runtime
 from summbot.models.runtime import Floats
 from summbot.models.search import Choices, Prefix
 
+# The encoder is at full speed with this many tokens, and a larger batch only adds padding.
+_ENCODER_TOKENS = 192
+
+
+def _encode(encoder: InferenceSession, sources: Sequence[Sequence[int]]) -> list[Floats]:
+    """Each decoder layer's keys and values, as [sources, heads, tokens, width]."""
+    lengths = [len(source) for source in sources]
+    whole: list[Floats] = []
+    for batch in runtime.batches_by_length(lengths, _ENCODER_TOKENS):
+        tokens, length = [sources[index] for index in batch], lengths[batch[-1]]
+        inputs = {
+            "tokens": runtime.padded(tokens),
+            "positions": np.arange(length, dtype=np.int64)[None],
+            "bias": runtime.padding_bias(runtime.real_tokens(tokens), length),
+        }
+        parts = encoder.run(None, inputs)
+        _, heads, _, width = parts[0].shape
+        whole = whole or list(np.zeros((len(parts), len(sources), heads, max(lengths), width), np.float32))
+        for table, part in zip(whole, parts, strict=True):
+            table[batch, :, :length] = part
+    return whole
+
 
 class Decoding:
     def __init__(
@@ -21,13 +44,7 @@ class Decoding:
     ) -> None:
         self._decoder = decoder
         self._real = runtime.real_tokens(sources)
-        length = self._real.shape[1]
-        inputs = {
-            "tokens": runtime.padded(sources),
-            "positions": np.arange(length, dtype=np.int64)[None],
-            "bias": runtime.padding_bias(self._real, length),
-        }
-        self._source: list[Floats] = encoder.run(None, inputs)
+        self._source = _encode(encoder, sources)
         self._past = [part[:, :, :0] for part in self._source]
         self._slot_positions = np.zeros((len(sources), 0), np.int64)
         self._ancestry: list[dict[Prefix, list[int]]] = [{(): []} for _ in sources]
@@ -62,11 +79,13 @@ class Decoding:
             for row, prefixes in enumerate(wanted)
         ]
 
-    def keep(self, rows: list[int]) -> None:
-        """Forget every other row."""
-        for parts in (self._source, self._past):
-            for index, part in enumerate(parts):
-                parts[index] = part[rows]
-        self._real = self._real[rows]
-        self._slot_positions = self._slot_positions[rows]
-        self._ancestry = [self._ancestry[row] for row in rows]
+    def drop(self, row: int) -> None:
+        """Forget a row. The last one takes its place, so that no other is copied."""
+
+        def without(rows: Any) -> Any:
+            rows[row] = rows[-1]
+            return rows[:-1]
+
+        self._source, self._past = list(map(without, self._source)), list(map(without, self._past))
+        self._real, self._slot_positions = without(self._real), without(self._slot_positions)
+        self._ancestry = without(self._ancestry)

@@ -87,7 +87,7 @@ class RemoteWriter(Vocabulary):
         self._paused_until = {_URGENT: 0.0, _BACKGROUND: 0.0}
 
     def generate(
-        self, prompts: Sequence[str], *, max_tokens: int, candidates: int = 1
+        self, prompts: Sequence[str], *, max_tokens: int | Sequence[int], candidates: int = 1
     ) -> list[list[tuple[str, float]]]:
         priority = _URGENT if self._urgent() else _BACKGROUND
         if time.monotonic() < self._paused_until[priority]:

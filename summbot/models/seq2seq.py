@@ -1,6 +1,7 @@
 """Write text with a T5, Pegasus or BART checkpoint."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from summbot.models import runtime
@@ -25,11 +26,11 @@ class Vocabulary:
         self._positions: int = manifest["positions"]
         self._settings = Settings(**manifest["settings"])
         self._tokenizer = runtime.open_tokenizer(folder, self._positions)
+        self._survives = lru_cache(maxsize=4096)(lambda text: self._decode(self._encode(text)) == text)
 
     def knows(self, character: str) -> bool:
         """Whether the character survives the vocabulary unchanged. Of white space, only a space does."""
-        text = f"a{character}a"
-        return self._decode(self._encode(text)) == text
+        return self._survives(f"a{character}a")
 
     def _encode(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(runtime.tokenizable(text, self._positions)).ids)
@@ -46,19 +47,22 @@ class Seq2Seq(Vocabulary):
         self._decoder = runtime.open_graph(folder / "decoder.onnx", threads)
 
     def generate(
-        self, prompts: Sequence[str], *, max_tokens: int, candidates: int = 1
+        self, prompts: Sequence[str], *, max_tokens: int | Sequence[int], candidates: int = 1
     ) -> list[list[tuple[str, float]]]:
         """For each prompt, best first: a text and its tokens' mean log-probability.
 
         One candidate is greedy decoding, and more are a beam search of that width. A prompt is cut
         at the model's position limit, and a text that has not ended by `max_tokens` is cut there.
+        `max_tokens` is one number for all the prompts, or one for each.
         """
-        if max_tokens < 1 or candidates < 1:
+        limits = [max_tokens] * len(prompts) if isinstance(max_tokens, int) else max_tokens
+        if min([candidates, *limits]) < 1:
             raise ValueError("max_tokens and candidates must be at least 1")
-        max_tokens = min(max_tokens, self._positions)
+        limits = [min(limit, self._positions) for limit in limits]
         sources = [self._encode(prompt) for prompt in prompts]
-        searches = [Search(source, self._settings, candidates, max_tokens) for source in sources]
-        sizes = [len(source) + candidates * max_tokens for source in sources]
+        jobs = list(zip(sources, limits, strict=True))
+        searches = [Search(source, self._settings, candidates, limit) for source, limit in jobs]
+        sizes = [len(source) + candidates * limit for source, limit in jobs]
         for batch in runtime.batches_by_length(sizes, _BATCH_TOKENS):
             decoding = Decoding(self._encoder, self._decoder, [sources[index] for index in batch])
             self._finish([searches[index] for index in batch], decoding, candidates)
@@ -71,10 +75,11 @@ class Seq2Seq(Vocabulary):
             for search, scored in zip(searches, answers, strict=True):
                 search.scored.update(scored)
                 search.advance()
-            running = [row for row, search in enumerate(searches) if not search.done]
-            if len(running) < len(searches):
-                decoding.keep(running)
-                searches = [searches[row] for row in running]
+            for row in reversed(range(len(searches))):
+                if searches[row].done:
+                    decoding.drop(row)
+                    searches[row] = searches[-1]
+                    searches.pop()
 
 
 def seq2seq_folder(name: str) -> Path:

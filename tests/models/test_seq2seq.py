@@ -109,6 +109,12 @@ def test_t5_writes_what_transformers_writes(flan, original, beams):
     assert best(flan, PROMPTS, beams) == reference(*original, PROMPTS, beams)
 
 
+def test_each_prompt_may_have_its_own_limit(flan):
+    limits = [2, 30, 5, 30]
+    alone = [best(flan, [prompt], 3, limit)[0] for prompt, limit in zip(PROMPTS, limits, strict=True)]
+    assert best(flan, PROMPTS, 3, limits) == alone != best(flan, PROMPTS, 3)
+
+
 @pytest.mark.parametrize("penalty", [1.0, 0.8])
 def test_given_the_same_scores_the_search_is_that_of_transformers(original, penalty):
     model, tokenizer = original
