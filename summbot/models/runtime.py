@@ -26,6 +26,14 @@ PROBE_WIDTH = 64
 
 _PROVIDERS = ["CPUExecutionProvider"]
 
+# One pool of working memory for all the models. Each would otherwise hold on to its own peak.
+onnxruntime.create_and_register_allocator(
+    onnxruntime.OrtMemoryInfo(
+        "Cpu", onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR, 0, onnxruntime.OrtMemType.DEFAULT
+    ),
+    onnxruntime.OrtArenaCfg({}),
+)
+
 
 def open_graph(path: Path, threads: int) -> onnxruntime.InferenceSession:
     """A session that any thread may run. Zero threads means one for each core."""
@@ -33,6 +41,7 @@ def open_graph(path: Path, threads: int) -> onnxruntime.InferenceSession:
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
     options.enable_mem_pattern = False  # it keeps a plan for every input shape it has seen
+    options.add_session_config_entry("session.use_env_allocators", "1")
     # Threads spin only briefly between operators, and sleep between runs.
     options.add_session_config_entry("session.intra_op.spin_duration_us", "100")
     options.add_session_config_entry("session.force_spinning_stop", "1")
