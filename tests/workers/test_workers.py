@@ -14,7 +14,7 @@ from summbot.config import load_settings
 from summbot.digest.interfaces import Models
 from summbot.digest.pipeline import Pipeline
 from summbot.models import remote
-from tests.bot.harness import TALK, running, until
+from tests.bot.harness import TALK, Writer, running, until
 from tests.workers.conftest import eventually
 
 PROMPTS = [f"Summarize: {author}: {text}" for author, text in TALK]
@@ -105,3 +105,19 @@ def test_a_wrong_broker_is_named_without_its_password(url, monkeypatch):
     with pytest.raises(UserError, match=r"model\.broker: write redis://") as refusal:
         load_settings(None)
     assert "hunter2" not in str(refusal.value)
+
+
+async def test_rooms_are_prepared_side_by_side_and_a_waiting_person_is_not_held_up(model, tmp_path):
+    pipeline = Writer()
+    pipeline.gate.clear()
+    settings = {"model": model.model_copy(update={"workers": 2}), "triggers": {"min_away": "1s"}}
+    async with running(tmp_path / "data", pipeline=pipeline, **settings) as world:
+        for room in ("a", "b", "c"):
+            await world.room(room)
+        await world.miss("a", "b", "c")
+        await until(lambda: len(pipeline.calls) == 2)
+        await world.feed(world.command("2h", "c"))
+        await until(lambda: len(pipeline.calls) == 3)
+        pipeline.gate.set()
+        [card] = await world.news()
+        assert "Written from" in card.text
