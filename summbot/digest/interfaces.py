@@ -37,7 +37,7 @@ class Writer(Model, Protocol):
     def knows(self, character: str) -> bool: ...
 
     def generate(
-        self, prompts: Sequence[str], *, max_tokens: int, candidates: int = 1
+        self, prompts: Sequence[str], *, max_tokens: int | Sequence[int], candidates: int = 1
     ) -> list[list[tuple[str, float]]]:
         """For each prompt, texts with their mean log-probability, best first."""
 

@@ -15,7 +15,7 @@ from summbot.digest.draft import Draft, shortened, spoken
 from summbot.digest.excerpt import Excerpt
 from summbot.digest.interfaces import Memo, Model, Models
 from summbot.digest.quotes import quote
-from summbot.digest.topics import LINK_WINDOW
+from summbot.digest.timeline import LINK_WINDOW
 from summbot.digest.vectors import embed
 from summbot.digest.words import content, is_foreign
 from summbot.digest.write import Job, stands_alone, write
@@ -24,6 +24,7 @@ __all__ = ["LINK_WINDOW", "Excerpt", "Memo", "Pipeline"]
 
 log = logging.getLogger(__name__)
 _TOPIC = TypeAdapter(Topic)
+_PENDING = " pending"  # Ends the key of a topic in quotes, which readers share until it is written.
 _RULES_VERSION = 1  # Raise it when the same models would tell a topic differently.
 
 
@@ -78,13 +79,20 @@ class Pipeline:
             )
             for excerpt in excerpts
         ]
-        told = {at: _TOPIC.validate_json(kept) for at, key in enumerate(keys) if (kept := memo.get(key))}
+        told = {
+            at: _TOPIC.validate_json(kept)
+            for at, key in enumerate(keys)
+            if (kept := memo.get(key) or (not write and memo.get(key + _PENDING)))
+        }
         drafts = {
             at: Draft(excerpt, speakers, self.models.readers)
             for at, excerpt in enumerate(excerpts)
             if at not in told
         }
-        jobs = {at: draft.jobs() if self.models.writer else [] for at, draft in drafts.items()}
+        jobs = {
+            at: draft.jobs() if self.models.writer and self.models.verifier else []
+            for at, draft in drafts.items()
+        }
         homes = {job: excerpts[at].new[0] for at in jobs for job in jobs[at]}
         written = {job: text for job in homes if (text := memo.get(self._job_key(job))) is not None}
         if write:
@@ -93,11 +101,11 @@ class Pipeline:
                 memo.put(self._job_key(job), text, homes[job].message.room, homes[job].topic)
         for at, draft in drafts.items():
             told[at] = draft.topic(*(written.get(job, "") for job in jobs[at]))
-            if all(job in written for job in jobs[at]):
-                first = excerpts[at].new[0]
-                memo.put(keys[at], _TOPIC.dump_json(told[at]).decode(), first.message.room, first.topic)
-            else:
+            if not (finished := all(job in written for job in jobs[at])):
                 told[at] = replace(told[at], status="failed" if write else "pending")
+            if finished or not write:
+                key, first = keys[at] if finished else keys[at] + _PENDING, excerpts[at].new[0]
+                memo.put(key, _TOPIC.dump_json(told[at]).decode(), first.message.room, first.topic)
         return [told[at] for at in range(len(excerpts))]
 
     def _job_key(self, job: Job) -> str:

@@ -50,7 +50,7 @@ def select(notes: Sequence[Note], tags: Floats, first_new: int, *, words: int) -
     while worth.max() > (_WORTH_A_LINE if outcomes or opening < first_new - 1 else 0.05):
         best = int(worth.argmax())
         worth[best] = 0
-        group = {*_prompt(messages, best), best, *_afterthought(messages, best)}
+        group = {*_prompt(messages, best, opening), best, *_afterthought(messages, best)}
         adding = {at for at in group - chosen if at > opening}
         cost = sum(min(length(texts[at]), QUOTE_WORDS) + 1 for at in adding)
         if outcomes and cost > words:
@@ -68,18 +68,19 @@ def _worth(tags: Floats) -> Floats:
     return np.asarray(standing * (1 - superseded) * (superseded < _SUPERSEDED), dtype=np.float32)
 
 
-def _prompt(messages: Sequence[Message], at: int) -> list[int]:
-    """The question or proposal without which a short reply makes no sense."""
+def _prompt(messages: Sequence[Message], at: int, opening: int) -> list[int]:
+    """The question or proposal without which a reply makes no sense, or seems to answer the opening."""
     reply = messages[at]
-    before = range(at - 1, max(at - 4, -1), -1)
-    others = [n for n in before if messages[n].author.id != reply.author.id]
+    others = [n for n in range(at - 1, max(at - 4, -1), -1) if messages[n].author.id != reply.author.id]
     said = content(reply.text).difference(*(content(messages[n].author.name) for n in others))
-    agrees = _REPLY.match(_ADDRESS.sub("", reply.text)) or _REPLY.match(reply.text)
-    if len(said) > (4 if agrees else 1):
-        return []
     answered = [n for n in range(at) if messages[n].id == reply.reply_to]
-    asking = [n for n in others if "?" in messages[n].text]
-    return (answered + asking + [n for n in others if content(messages[n].text)])[:1]
+    asking = [n for n in others if "?" in messages[n].text and content(messages[n].text)]
+    agrees = _REPLY.match(_ADDRESS.sub("", reply.text)) or _REPLY.match(reply.text)
+    if len(said) <= (4 if agrees else 1):
+        return (answered + asking + [n for n in others if content(messages[n].text)])[:1]
+    if said & content(messages[opening].text):
+        return []
+    return [n for n in asking[:1] if said & content(messages[n].text) or (n == at - 1 and len(said) <= 6)]
 
 
 def _afterthought(messages: Sequence[Message], at: int) -> list[int]:

@@ -14,13 +14,14 @@ _CHARS = 60
 
 def link_title(opening: str) -> str:
     """For a link with hardly a word beside it: the words of its address, or else its site."""
-    found = URL.search(opening)
-    if not found or len(content(MENTION.sub("", URL.sub("", opening)))) > 2:
+    addresses = [re.sub(r"^.*?//|www\.|[?#].*", "", url).split("/") for url in URL.findall(opening)]
+    if not addresses or len(content(MENTION.sub("", URL.sub("", opening)))) > 2:
         return ""
-    site, *path = re.split(r"[?#]", found[0])[0].split("//")[-1].removeprefix("www.").split("/")
-    parts = [re.findall(r"\b[^\W\d_]+\b", re.sub(r"\.\w+$|%\w\w|_", " ", part)) for part in path]
-    wordiest = max(parts, key=len, default=[])
-    return _shaped(" ".join(wordiest[:8]) if len(wordiest) > 1 else f"Link to {site}")
+    parts = [re.sub(r"\.\w+$|%\w\w|_", " ", part) for _, *path in addresses for part in path]
+    wordiest = max((re.findall(r"\b[^\W\d_]+\b", part) for part in parts), key=len, default=[])[:10]
+    while wordiest and not content(wordiest[-1]):
+        wordiest.pop()
+    return _shaped(" ".join(wordiest) if len(wordiest) > 1 else f"Link to {addresses[0][0]}")
 
 
 def own_title(opening: str, texts: Sequence[str]) -> str:

@@ -7,8 +7,8 @@ from itertools import pairwise
 from summbot.digest.interfaces import PairScorer, sigmoid
 from summbot.digest.words import FUNCTION_WORDS, content, stem, words, wordset
 
-TRUSTED = 0.9  # The verifier's score from which a sentence may stand on a card.
-TRUSTED_TITLE = 0.5  # Lower, because a phrase cut from the opening can mislead too.
+TRUSTED = 0.93  # The verifier's score from which a sentence may stand on a card.
+TRUSTED_TITLE = 0.8  # Lower, because a phrase cut from the opening can mislead too.
 MAX_WORDS = 28
 _GENDERED = wordset("he she him her his hers himself herself hes shes")
 _NEGATIONS = wordset(

@@ -40,16 +40,16 @@ def stands_alone(message: Message) -> bool:
 def drafts(jobs: Sequence[Job], writer: Writer) -> list[tuple[Transcript, list[str]]]:
     """For each job, the candidates that pass the rules, still in the transcript's aliases."""
     transcripts = [Transcript(job.messages, writer.knows) for job in jobs]
-    passed: list[list[str]] = [[] for _ in jobs]
-    for titles in (True, False):
-        batch = [at for at, job in enumerate(jobs) if (job.task == "title") == titles]
-        prompts = [jobs[at].prompt(transcripts[at], instruct=writer.follows_instructions) for at in batch]
-        limit = _TITLE_TOKENS if titles else _SENTENCE_TOKENS
-        outputs = writer.generate(prompts, max_tokens=limit, candidates=CANDIDATES) if batch else []
-        for at, candidates in zip(batch, outputs, strict=True):
-            texts = dict.fromkeys(text for text, _ in candidates)
-            passed[at] = [text for text in texts if acceptable(text, jobs[at], transcripts[at])]
-    return list(zip(transcripts, passed, strict=True))
+    asked = list(zip(jobs, transcripts, strict=True))
+    outputs = writer.generate(
+        [job.prompt(transcript, instruct=writer.follows_instructions) for job, transcript in asked],
+        max_tokens=[_TITLE_TOKENS if job.task == "title" else _SENTENCE_TOKENS for job in jobs],
+        candidates=CANDIDATES,
+    )
+    return [
+        (transcript, [text for text in dict(candidates) if acceptable(text, job, transcript)])
+        for (job, transcript), candidates in zip(asked, outputs, strict=True)
+    ]
 
 
 def acceptable(text: str, job: Job, transcript: Transcript) -> bool:
@@ -68,15 +68,18 @@ def acceptable(text: str, job: Job, transcript: Transcript) -> bool:
 def write(jobs: Sequence[Job], writer: Writer, verifier: PairScorer | None) -> list[str]:
     """For each job the best text that can be trusted, or "" when there is none."""
     drafted = drafts(jobs, writer)
-    pairs = [(transcript.text, text) for transcript, texts in drafted for text in texts]
-    chance = dict(zip(pairs, trust(pairs, verifier), strict=True))
-    results = []
-    for job, (transcript, texts) in zip(jobs, drafted, strict=True):
-        least = TRUSTED_TITLE if job.task == "title" else TRUSTED
-        trusted = [text for text in texts if chance[transcript.text, text] >= least]
-        if job.task == "sentence":
-            trusted = [text for text in trusted if _keeps_the_gist(text, transcript.text)]
-        results.append(one_line(transcript.restore(trusted[0]) or "") if trusted else "")
+    untried = {
+        at: [text for text in texts if job.task != "sentence" or _keeps_the_gist(text, transcript.text)]
+        for at, (job, (transcript, texts)) in enumerate(zip(jobs, drafted, strict=True))
+    }
+    results = [""] * len(jobs)
+    # A candidate is verified only once those before it have been doubted.
+    while tried := {at: texts.pop(0) for at, texts in untried.items() if texts}:
+        chances = trust([(drafted[at][0].text, text) for at, text in tried.items()], verifier)
+        for (at, text), chance in zip(tried.items(), chances, strict=True):
+            if chance >= (TRUSTED_TITLE if jobs[at].task == "title" else TRUSTED):
+                results[at] = one_line(drafted[at][0].restore(text) or "")
+                del untried[at]
     return results
 
 

@@ -2,71 +2,26 @@
 
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
-from itertools import pairwise
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from summbot.chat import Message, Note, Person
+from summbot.chat import Note
 from summbot.digest.interfaces import Encoder, Floats, Head
-from summbot.digest.topics import LINK_WINDOW, Timeline
+from summbot.digest.timeline import LINK_WINDOW, Timeline, Window
+from summbot.digest.topics import likeliest
 from summbot.digest.vectors import embed, unpack
 from summbot.models import heads
-from summbot.training.conversations import Conversation, as_written, by_room
+from summbot.training.conversations import Conversation
 from summbot.training.irc import LinkedRoom
 from summbot.training.loop import DEVICE, console, train
 from summbot.training.networks import Linker, export
+from summbot.training.weaving import team_rooms
 
 _ROWS = LINK_WINDOW + 1
-
-
-def woven(conversations: Sequence[Conversation], chance: random.Random) -> LinkedRoom:
-    """The same few people hold all the conversations, at a random pace, several at once or in turn."""
-    spread, pace = chance.choice([0.2, 0.5, 1, 3, 8]), chance.choice([0.3, 1, 1, 3, 20])
-    crowd = max(len({turn.author for turn in each.messages}) for each in conversations) + chance.randint(0, 3)
-    one_room = len({each.room for each in conversations}) == 1 and conversations[0].room
-    people: dict[int, Person] = {}
-    timed: list[tuple[float, Message, str]] = []
-    for conversation in conversations:
-        messages = conversation.chat()
-        authors = dict.fromkeys(message.author for message in messages if not message.author.is_bot)
-        seats = chance.sample(range(crowd), len(authors))
-        cast = (
-            {}
-            if one_room
-            else {a: people.setdefault(seat, a) for a, seat in zip(authors, seats, strict=True)}
-        )
-        clock = chance.uniform(0, 3 * spread * len(conversations))
-        threaded = spread > 1 and chance.random() < 0.15
-        for before, message in pairwise([messages[0], *messages]):
-            clock += chance.expovariate(6 if before.author == message.author else 1) * chance.choice(
-                [1] * 7 + [5]
-            )
-            text = message.text
-            for old, new in cast.items():
-                text = text.replace(old.name, new.name) if len(old.name) > 2 else text
-            thread = messages[0].id if threaded and message is not messages[0] else None
-            author = cast.get(message.author, message.author)
-            timed.append((clock, replace(message, author=author, text=text, thread=thread), conversation.id))
-    timed.sort(key=lambda each: each[0])
-    start, clocked = datetime(2026, 1, 1, tzinfo=UTC), chance.random() > 0.15
-    messages = [
-        replace(m, time=start + timedelta(minutes=pace * clock) if clocked else None) for clock, m, _ in timed
-    ]
-    return LinkedRoom("woven", messages, {message.id: topic for _, message, topic in timed}, {})
-
-
-def team_rooms(conversations: Sequence[Conversation], chance: random.Random) -> list[LinkedRoom]:
-    """Each room as written and woven anew, and rooms made from the conversations that have none."""
-    rooms = [as_written(name, members) for name, members in by_room(conversations).items()]
-    rooms += [woven(members, chance) for members in by_room(conversations).values()]
-    loose = [each for each in conversations if each.id.startswith("team") and not each.room]
-    chance.shuffle(loose)
-    return rooms + [woven(loose[start : start + 8], chance) for start in range(0, len(loose), 8)]
 
 
 @dataclass
@@ -90,27 +45,25 @@ def _choices(room: LinkedRoom, notes: Sequence[Note], offset: int, linker: Head 
     first: dict[str, int] = {}
     found = {}
     for at, message in enumerate(room.messages):
-        inputs = timeline.candidates(at)
-        found[at] = inputs
-        guessing = linker and not message.thread
-        timeline.topic[at] = (
-            timeline.choose(at, linker.run(inputs))
-            if linker and guessing
-            else first.setdefault(truth[at], at)
-        )
+        window = Window(timeline, at)
+        found[at] = window.inputs()
         if message.thread:
             timeline.topic[at] = timeline.topic[np.flatnonzero(ids == message.thread)[0]]
+        elif linker:
+            timeline.topic[at] = likeliest(window, linker.run(found[at]))
+        else:
+            timeline.topic[at] = first.setdefault(truth[at], at)
     rows = np.zeros((len(labelled), _ROWS, found[0]["rows"].shape[1]), dtype=np.float16)
-    window, right = np.zeros((2, len(labelled), _ROWS), dtype=np.int32)
+    places, right = np.zeros((2, len(labelled), _ROWS), dtype=np.int32)
     for number, at in enumerate(labelled):
         span = np.arange(max(0, at - LINK_WINDOW), at + 1)
         same = (truth[span] == truth[at]) & (span < at)
         same[-1] = not same.any()
         rows[number, -len(span) :] = found[at]["rows"]
-        window[number, -len(span) :] = offset + span
+        places[number, -len(span) :] = offset + span
         right[number, -len(span) :] = same * (1 + (ids[span] == room.parent.get(ids[at])))
     around = np.stack([found[at]["room"] for at in labelled])
-    return _Choices(*(torch.from_numpy(array) for array in (rows, around, window, right)))
+    return _Choices(*(torch.from_numpy(array) for array in (rows, around, places, right)))
 
 
 def train_linker(
@@ -118,7 +71,7 @@ def train_linker(
     conversations: Sequence[Conversation],
     meaning: Encoder,
     out: Path,
-    rounds: Sequence[int] = (2, 4),
+    rounds: Sequence[int] = (2, 6),
 ) -> None:
     """Leaves `linker.onnx` in `out`. Each round trains for its epochs on the topics of the round before."""
     chance = random.Random(0)
@@ -135,7 +88,7 @@ def train_linker(
             notes = [Note(message, "", vectors[message.text]) for message in room.messages]
             parts.append(_choices(room, notes, len(table), guesser if chance.random() < 0.7 else None))
             table += notes
-        example = Timeline(table[:3]).candidates(2)
+        example = Window(Timeline(table[:3]), 2).inputs()
         network = network or Linker(example["rows"].shape[1], len(example["room"]))
         _fit(network, parts, unpack([note.meaning for note in table]), epochs, out)
         export(network, example, out / "linker.onnx")

@@ -89,7 +89,7 @@ class Selector(nn.Module):
 class Linker(nn.Module):
     """Scores each candidate, first alone and then beside the best of the others."""
 
-    def __init__(self, features: int, room_features: int, width: int = 128) -> None:
+    def __init__(self, features: int, room_features: int, width: int = 160) -> None:
         super().__init__()
         self.drop = nn.Dropout(0.2)
         self.earlier = nn.Linear(WIDTH, 32, bias=False)

@@ -13,7 +13,6 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 from summbot.chat import UserError
 from summbot.digest.draft import shortened, title_job
 from summbot.digest.transcript import Transcript
-from summbot.digest.words import content
 from summbot.digest.write import Job, acceptable, stands_alone
 from summbot.models.checkpoints import adapter_base, locate, resolve_preset
 from summbot.models.convert.fetch import fetch

@@ -11,6 +11,8 @@ from summbot.digest.excerpt import Excerpt, conversations
 from summbot.digest.interfaces import Models
 from summbot.digest.layout import lay_out
 from summbot.digest.pipeline import LINK_WINDOW, Pipeline
+from summbot.digest.select import select
+from summbot.digest.tags import Tag
 from tests.digest.room import START, DictMemo, card, chat, person, shown
 
 OPENING = "Kim: the nightly export does not finish since the upgrade to 4.2"
@@ -176,3 +178,28 @@ def test_linking_one_at_a_time_equals_linking_at_once(messages):
             note.message.id: note for note in Pipeline().link([message], [*notes.values()][-LINK_WINDOW:])
         }
     assert conversations(notes.values()) == conversations(Pipeline().link(past, []))
+
+
+def selected(script, outcome):
+    notes = [Note(each, "0") for each in chat(script)]
+    tags = np.zeros((len(notes), len(Tag)), dtype=np.float32)
+    tags[0, Tag.OPENING] = tags[outcome, Tag.OUTCOME] = 1
+    return select(notes, tags, 0, words=40)
+
+
+@pytest.mark.parametrize(
+    ("script", "outcome", "expected"),
+    [
+        ("Lee: shall we roll back to 4.1?\nBen: lunch time for me\nKim: yes, do it", 3, [0, 1, 3]),
+        ("Kim: also, where are the logs kept?\nLee: the logs go to the shared audit bucket", 2, [0, 1, 2]),
+        ("Lee: I'll rerun the export on the 12th\nKim: thanks\nLee: *the 14th", 1, [0, 1, 3]),
+        ("Kim: anyone?\nLee: the export needs a bigger disk", 2, [0, 2]),
+    ],
+)
+def test_a_quote_comes_with_what_it_needs(script, outcome, expected):
+    assert selected(f"{OPENING}\n{script}", outcome) == expected
+
+
+def test_a_bare_link_is_titled_by_its_address():
+    [topic] = card(Pipeline(), "Kim: https://www.example.org/2026/why-exports-fail.html?ref=3").topics
+    assert topic.title == "Why exports fail"
