@@ -17,6 +17,7 @@ from summbot.digest.words import content, is_foreign, is_pleasantry
 ANSWERS = 0.5  # The reranker's score from which a message counts as an answer.
 _SHORTLIST = 24
 _MOST_EVIDENCE = 3
+_RUNNER_UP = 12  # How many times worse than the best its odds may be.
 _SAME_THING = 0.85
 _TURN = 4  # Messages.
 
@@ -102,12 +103,16 @@ def evidence(ranked: Sequence[Hit], least: float = ANSWERS) -> list[Hit]:
         return []
     chosen = [ranked[0]]
     for hit in ranked[1:]:
-        if len(chosen) == _MOST_EVIDENCE or hit.score < ranked[0].score / 2:
+        if len(chosen) == _MOST_EVIDENCE or _odds(hit.score) < _odds(ranked[0].score) / _RUNNER_UP:
             break
         if not any(_repeats(hit.note, other.note) for other in chosen):
             chosen.append(hit)
     groups = [id(hit.conversation) for hit in chosen]
     return sorted(chosen, key=lambda hit: (groups.index(id(hit.conversation)), hit.at))
+
+
+def _odds(chance: float) -> float:
+    return chance / (1.02 - chance)
 
 
 def _repeats(note: Note, other: Note) -> bool:

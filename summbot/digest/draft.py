@@ -87,7 +87,7 @@ class Draft:
         most = self._tags[self._first_new :].max(axis=0)
         settled = 2 * most[Tag.DECISION] + most[Tag.ACTION] + 0.5 * most[Tag.QUESTION]
         size = 0.3 * np.log(len(self._ids)) + 0.3 * np.log(people)
-        return round(float((1 - most[Tag.CHATTER]) * (1 + settled + size)), 3)
+        return round(float((1 - 0.9 * most[Tag.CHATTER]) * (1 + settled + size)), 3)
 
     def _spoken(self, at: int) -> Message:
         return spoken(self._notes[at].message, self._speakers)

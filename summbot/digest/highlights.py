@@ -14,7 +14,7 @@ from summbot.digest.tags import Tag
 from summbot.digest.words import is_pleasantry
 
 THRESHOLDS: dict[Mark, tuple[Tag, float]] = {
-    "decision": (Tag.DECISION, 0.5),
+    "decision": (Tag.DECISION, 0.6),
     "action": (Tag.ACTION, 0.5),
     "question": (Tag.QUESTION, 0.6),
 }
@@ -33,7 +33,9 @@ _EVERYONE = re.compile(r"(?<!\w)@(?:channel|here|everyone|room)\b")
 
 def marks(tags: Floats) -> list[Mark]:
     """What one message is, weightiest first."""
-    return [mark for mark, (tag, least) in THRESHOLDS.items() if tags[tag] >= least]
+    return [
+        mark for mark, (tag, least) in THRESHOLDS.items() if tags[tag] >= max(least, tags[Tag.SUPERSEDED])
+    ]
 
 
 def owner(message: Message, people: Sequence[Person]) -> Person:

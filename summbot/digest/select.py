@@ -11,8 +11,7 @@ from summbot.digest.quotes import QUOTE_WORDS
 from summbot.digest.tags import Tag
 from summbot.digest.words import URL, content, is_bare_link, is_pleasantry, length
 
-_CHATTER = 0.7
-_CHATTER_WITH_FACTS = 0.97  # To hide a link or a figure costs more than to show a joke.
+_CHATTER = (0.7, 0.9, 0.98)  # How sure the selector must be to hide a topic, by the doubts against it.
 _SUPERSEDED = 0.5
 _WORTH_A_LINE = 0.2
 _REPLY = re.compile(
@@ -32,15 +31,15 @@ def select(notes: Sequence[Note], tags: Floats, first_new: int, *, words: int) -
     texts = [message.text for message in messages]
     telling = np.array([not is_pleasantry(text) for text in texts])
     human = np.array([not message.author.is_bot for message in messages])
-    idle = (
-        _CHATTER_WITH_FACTS
-        if any(URL.search(text) or re.search(r"\d", text) for text in texts[:2])
-        else _CHATTER
-    )
-    if not telling.any() or not human[first_new:].any() or tags[0, Tag.CHATTER] > idle:
+    if not telling.any() or not human[first_new:].any() or _is_chatter(texts, tags):
         return []
     worded = np.array([not is_bare_link(text) for text in texts])
     opening = int(np.argmax((tags[:, Tag.OPENING] + 1e-3) * telling * np.where(worded, 1, 0.02)))
+    if not human[opening] and (human & telling)[opening:].any():
+        first_human = opening + int((human & telling)[opening:].argmax())
+        said = content(texts[first_human])
+        if len(said) >= 5 and not said & content(texts[opening]):  # It only came after the notice.
+            opening = first_human
     worth = _worth(tags) * np.where(worded & human, 1, 0.7)
     for at in range(len(notes)):
         answers = at > 0 and "?" in texts[at - 1] and _REPLY.match(texts[at])
@@ -60,6 +59,12 @@ def select(notes: Sequence[Note], tags: Floats, first_new: int, *, words: int) -
             said = content(texts[at])
             worth[at] *= 1 - (len(said & content(texts[best])) / (len(said) + 1)) ** 2
     return sorted(chosen) if max(chosen) >= first_new else []
+
+
+def _is_chatter(texts: Sequence[str], tags: Floats) -> bool:
+    """Terse news looks much like small talk, and to hide a link or a figure costs more than to show a joke."""
+    has_facts = any(URL.search(text) or re.search(r"\d", text) for text in texts[:2])
+    return bool(tags[0, Tag.CHATTER] > _CHATTER[(len(texts) <= 2) + has_facts])
 
 
 def _worth(tags: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """What each message does in its conversation, as probabilities."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from enum import IntEnum
@@ -8,8 +9,22 @@ import numpy as np
 
 from summbot.chat import Note
 from summbot.digest.interfaces import Floats, Head, sigmoid
+from summbot.digest.people import names
 from summbot.digest.vectors import unpack
 from summbot.digest.words import CODE, MENTION, URL, content, is_pleasantry, words
+
+_DECLARES = re.compile(
+    r"(?:^|[.,!:] )(?:(?:ok|okay|so|then|right|fine|alright),? )*(?:"
+    r"(?:decision|decided|settled|agreed|final(?: call| decision| answer)?)[:,] \w"
+    r"|(?:we|i)(?:['’]ve| have)? (?:decided|agreed) (?:to|on|that)|(?:let['’]?s|we['’]ll|we) go with"
+    r"|(?:we['’]re|we are) going with)",
+    re.I,
+)
+_REVERSES = re.compile(
+    r"\b(?:actually|wait|instead|scra(?:p|tch)|never ?mind|nvm|after all|cancel\w*|revert\w*|change of|back to"
+    r"|hold (?:on|off)|can['’]?t|won['’]?t|not)\b",
+    re.I,
+)
 
 
 class Tag(IntEnum):
@@ -34,6 +49,7 @@ def features(notes: Sequence[Note]) -> dict[str, Floats]:
     last_said = {word: at for at, stems in enumerate(said) for word in stems}
     first_said = {word: at for at, stems in reversed(list(enumerate(said))) for word in stems}
     last_turn = {author: at for at, author in enumerate(authors)}
+    first_turn = {author: at for at, author in reversed(list(enumerate(authors)))}
     rows = []
     for at, note in enumerate(notes):
         text, size = note.message.text, max(len(said[at]), 1)
@@ -69,6 +85,12 @@ def features(notes: Sequence[Note]) -> dict[str, Floats]:
                 sum(last_said[word] > at for word in said[at]) / size,
                 sum(first_said[word] < at for word in said[at]) / size,
                 len(said[at] & said[0]) / size,
+                names(note.message, notes[0].message.author),
+                at > 0 and names(note.message, notes[at - 1].message.author),
+                any(names(later_note.message, note.message.author) for later_note in notes[at + 1 : at + 4]),
+                first_turn[authors[at]] == at,
+                at == min((turn for turn in first_turn.values() if turn), default=0),
+                last_turn[authors[0]] > at,
             ]
         )
     return {"rows": np.array(rows, dtype=np.float32), "role": unpack([note.role for note in notes])}
@@ -82,8 +104,20 @@ def tag(notes: Sequence[Note], selector: Head | None) -> Floats:
     tags = sigmoid(logits)
     for single in (Tag.OPENING, Tag.OUTCOME):  # Messages compete with each other, and with "none" at zero.
         tags[:, single] = np.exp(logits[:, single] - np.logaddexp.reduce(logits[:, single], initial=0))
-    tags[:, Tag.CHATTER] = sigmoid(logits[:, Tag.CHATTER].mean())
+    tags[:, Tag.CHATTER] = chatter = sigmoid(logits[:, Tag.CHATTER].mean())
+    telling = [Tag.OPENING, Tag.OUTCOME, Tag.EVIDENCE]  # These are read only if it is not chatter.
+    tags[:, telling] = np.minimum(tags[:, telling] / max(1 - float(chatter), 0.01), 1)
+    _heed_declared_decision([note.message.text for note in notes], tags)
     return tags
+
+
+def _heed_declared_decision(texts: Sequence[str], tags: Floats) -> None:
+    """The labelled chat seldom says "we decided", so the selector underrates it. It stands if it is last."""
+    for at in reversed(range(len(texts))):
+        if _DECLARES.search(texts[at]) and "?" not in texts[at] and tags[at, Tag.SUPERSEDED] < 0.2:
+            tags[at, Tag.DECISION] = max(tags[at, Tag.DECISION], 0.7)
+        if tags[at, Tag.DECISION] > 0.2 or _REVERSES.search(texts[at]):
+            return
 
 
 def _unsupervised(notes: Sequence[Note]) -> Floats:

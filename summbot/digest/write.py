@@ -9,7 +9,7 @@ from summbot.chat import Message
 from summbot.digest.interfaces import PairScorer, Writer
 from summbot.digest.quotes import one_line
 from summbot.digest.transcript import Transcript
-from summbot.digest.verify import TRUSTED, TRUSTED_TITLE, adds_nothing, passes_rules, trust
+from summbot.digest.verify import TRUSTED, adds_nothing, passes_rules, trust
 from summbot.digest.words import CODE, URL, content, length, words
 
 CANDIDATES = 3
@@ -77,7 +77,7 @@ def write(jobs: Sequence[Job], writer: Writer, verifier: PairScorer | None) -> l
     while tried := {at: texts.pop(0) for at, texts in untried.items() if texts}:
         chances = trust([(drafted[at][0].text, text) for at, text in tried.items()], verifier)
         for (at, text), chance in zip(tried.items(), chances, strict=True):
-            if chance >= (TRUSTED_TITLE if jobs[at].task == "title" else TRUSTED):
+            if chance >= TRUSTED[jobs[at].task]:
                 results[at] = one_line(drafted[at][0].restore(text) or "")
                 del untried[at]
     return results

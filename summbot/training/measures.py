@@ -100,7 +100,7 @@ def highlights(pipeline: Pipeline, conversations: Sequence[Conversation]) -> Fig
 
 def verifying(verifier: PairScorer, pairs: Sequence[Pair]) -> Figures:
     scores = np.array(trust([(source, sentence) for source, sentence, _ in pairs], verifier))
-    true, passed = np.array([label for _, _, label in pairs]), scores >= TRUSTED
+    true, passed = np.array([label for _, _, label in pairs]), scores >= TRUSTED["sentence"]
     return {
         "sentences": len(pairs),
         "false": percent((~true).sum(), len(pairs)),

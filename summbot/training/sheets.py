@@ -20,7 +20,7 @@ from summbot.training.public import retell
 HELD_BACK = slice(None, None, 15)  # The training logs that the linker is tuned on, not trained on.
 _REAL = 45  # From IRC, and as many from Slack.
 _LONG = 15
-_THRESHOLDS = (0.01, 0.5, 0.97)
+_THRESHOLDS = (0.01, 0.8, 0.97)
 
 
 def unseen_logs(data: Path, split: str) -> list[LinkedRoom]:
@@ -60,7 +60,8 @@ class _Shifted:
     identity: str = "shifted"
 
     def score(self, pairs: Sequence[tuple[str, str]]) -> Floats:
-        odds = TRUSTED / (1 - TRUSTED) * (1 - self.threshold) / self.threshold
+        usual = TRUSTED["sentence"]
+        odds = usual / (1 - usual) * (1 - self.threshold) / self.threshold
         return self.verifier.score(pairs) + math.log(odds)
 
 

@@ -123,6 +123,13 @@ def test_a_reversed_plan_gives_way_to_the_last(pipeline):
     assert "1" not in [line.source.message for line in topic.lines]
 
 
+def test_a_declared_decision_stands_until_it_is_taken_back(pipeline):
+    script = "Ben: Which queue do we use?\nCy: Settled: RabbitMQ."
+    assert [line.mark for line in one_topic(pipeline, script).lines] == [None, "decision"]
+    reversed_ = one_topic(pipeline, script + "\nBen: wait, ops won't host that one")
+    assert not [line for line in reversed_.highlights if line.mark == "decision"]
+
+
 def test_a_topic_that_straddles_the_position_tells_what_is_new(pipeline):
     topic = one_topic(pipeline, "\n".join(CERTIFICATE), position=4)
     assert topic.messages == ("4", "5")
@@ -152,4 +159,4 @@ def test_the_verifier_sees_what_word_checks_cannot(pipeline):
         ],
         pipeline.models.verifier,
     )
-    assert swapped < TRUSTED <= true
+    assert swapped < TRUSTED["sentence"] <= true
