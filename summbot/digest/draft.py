@@ -30,6 +30,7 @@ class Draft:
         self._speakers = speakers
         self._ids = tuple(note.message.id for note in excerpt.new)
         self._notes = notes = [note for note in excerpt.notes if note.message.text.strip()]
+        self._messages = [note.message for note in notes]
         self._first_new = sum(bool(note.message.text.strip()) for note in excerpt.earlier)
         self._foreign = is_foreign(note.message.text for note in notes[:50])
         self._readers = None if self._foreign else readers
@@ -55,8 +56,8 @@ class Draft:
         if not self._chosen:
             return Topic("", (), (), self._ids, 0)
         new = range(self._first_new, len(self._notes))
-        turns = Counter(self._speakers[self._notes[at].message.author.id] for at in new)
-        found = tuple(self._highlight(at, mark) for at in new for mark in highlights.marks(self._tags[at]))
+        turns = Counter(self._speakers[self._messages[at].author.id] for at in new)
+        found = tuple(self._highlight(at, mark) for at in new for mark in self._marks(at))
         opening = self._chosen[0]
 
         def lines(chosen: Sequence[int]) -> tuple[Line, ...]:
@@ -90,18 +91,20 @@ class Draft:
         return round(float((1 - 0.9 * most[Tag.CHATTER]) * (1 + settled + size)), 3)
 
     def _spoken(self, at: int) -> Message:
-        return spoken(self._notes[at].message, self._speakers)
+        return spoken(self._messages[at], self._speakers)
+
+    def _marks(self, at: int) -> list[Mark]:
+        return highlights.marks(self._messages, self._tags, at) if at >= self._first_new else []
 
     def _mark(self, at: int) -> Mark | None:
-        found = highlights.marks(self._tags[at]) if at >= self._first_new else []
-        return next(iter(found), None)
+        return next(iter(self._marks(at)), None)
 
     def _line(self, at: int, mark: Mark | None) -> Line:
-        message = self._notes[at].message
+        message = self._messages[at]
         return Line(self._quote(at), "quote", self._speakers[message.author.id], link_to(message), mark)
 
     def _highlight(self, at: int, mark: Mark) -> Line:
-        message = self._notes[at].message
+        message = self._messages[at]
         if mark == "action":
             people = list({note.message.author.id: note.message.author for note in self._notes}.values())
             return replace(self._line(at, mark), owner=self._speakers[highlights.owner(message, people).id])
@@ -109,9 +112,7 @@ class Draft:
 
     def _quote(self, at: int) -> str:
         if at not in self._quotes:
-            self._quotes[at] = quote(
-                hide_secrets(self._notes[at].message.text), lambda runs: self._rank(at, runs)
-            )
+            self._quotes[at] = quote(hide_secrets(self._messages[at].text), lambda runs: self._rank(at, runs))
         return self._quotes[at]
 
     def _rank(self, at: int, runs: Sequence[str]) -> list[float]:

@@ -18,6 +18,8 @@ THRESHOLDS: dict[Mark, tuple[Tag, float]] = {
     "action": (Tag.ACTION, 0.5),
     "question": (Tag.QUESTION, 0.6),
 }
+_SURE = 0.9
+_COMMITS = re.compile(r"\b(?:i|we|ill|im|me|mine|will|gonna|please|pls|on it|you)\b|^\w+ing\b", re.I)
 _FIRST_PERSON = re.compile(
     r"\b(?:i['’]?ll|i will|i can|i['’]?m|i am|on me|on it|will do|let me|mine)\b", re.I
 )
@@ -31,11 +33,24 @@ _THANKS = re.compile(r"\b(?:thanks?|thx|ty|cheers|congrats)\b", re.I)
 _EVERYONE = re.compile(r"(?<!\w)@(?:channel|here|everyone|room)\b")
 
 
-def marks(tags: Floats) -> list[Mark]:
+def marks(messages: Sequence[Message], tags: Floats, at: int) -> list[Mark]:
     """What one message is, weightiest first."""
-    return [
-        mark for mark, (tag, least) in THRESHOLDS.items() if tags[tag] >= max(least, tags[Tag.SUPERSEDED])
+    message, chances = messages[at], tags[at]
+    found = [
+        mark
+        for mark, (tag, least) in THRESHOLDS.items()
+        if chances[tag] >= max(least, chances[Tag.SUPERSEDED])
     ]
+    if "action" in found and chances[Tag.ACTION] < _SURE and not _COMMITS.search(message.text):
+        found.remove("action")
+    if "question" in found and any(_answers(reply, message) for reply in messages[at + 1 : at + 3]):
+        found.remove("question")
+    return found
+
+
+def _answers(reply: Message, question: Message) -> bool:
+    spoken_to = reply.reply_to == question.id or addresses(reply, question.author)
+    return reply.author != question.author and (spoken_to or addresses(question, reply.author))
 
 
 def owner(message: Message, people: Sequence[Person]) -> Person:

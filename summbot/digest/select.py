@@ -62,7 +62,7 @@ def select(notes: Sequence[Note], tags: Floats, first_new: int, *, words: int) -
 
 
 def _is_chatter(texts: Sequence[str], tags: Floats) -> bool:
-    """Terse news looks much like small talk, and to hide a link or a figure costs more than to show a joke."""
+    """Terse news looks much like small talk, and a hidden link or figure costs more than a shown joke."""
     has_facts = any(URL.search(text) or re.search(r"\d", text) for text in texts[:2])
     return bool(tags[0, Tag.CHATTER] > _CHATTER[(len(texts) <= 2) + has_facts])
 
@@ -81,7 +81,7 @@ def _prompt(messages: Sequence[Message], at: int, opening: int) -> list[int]:
     answered = [n for n in range(at) if messages[n].id == reply.reply_to]
     asking = [n for n in others if "?" in messages[n].text and content(messages[n].text)]
     agrees = _REPLY.match(_ADDRESS.sub("", reply.text)) or _REPLY.match(reply.text)
-    if len(said) <= (4 if agrees else 1):
+    if len(said) <= (4 if agrees else 2 if asking else 1):
         return (answered + asking + [n for n in others if content(messages[n].text)])[:1]
     if said & content(messages[opening].text):
         return []

@@ -21,8 +21,8 @@ _DECLARES = re.compile(
     re.I,
 )
 _REVERSES = re.compile(
-    r"\b(?:actually|wait|instead|scra(?:p|tch)|never ?mind|nvm|after all|cancel\w*|revert\w*|change of|back to"
-    r"|hold (?:on|off)|can['’]?t|won['’]?t|not)\b",
+    r"\b(?:actually|wait|instead|scra(?:p|tch)|never ?mind|nvm|after all|cancel\w*|revert\w*|change of"
+    r"|back to|hold (?:on|off)|can['’]?t|won['’]?t|not)\b",
     re.I,
 )
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from summbot.digest.quotes import one_line
 from summbot.digest.secrets import HIDDEN
-from summbot.digest.words import CODE, MENTION, URL, content
+from summbot.digest.words import CODE, MENTION, URL, asserts, content
 
 _WORDS = 6
 _CHARS = 60
@@ -34,7 +34,7 @@ def own_title(opening: str, texts: Sequence[str]) -> str:
         for clause in clauses
         for start in range(len(clause))
         for end in range(start + 1, min(start + _WORDS, len(clause)) + 1)
-        if content(clause[start]) and content(clause[end - 1])
+        if content(clause[start]) and content(clause[end - 1]) and not asserts(" ".join(clause[start:end]))
     ]
     if not phrases:
         return "Conversation"

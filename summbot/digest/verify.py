@@ -9,7 +9,7 @@ from summbot.digest.words import FUNCTION_WORDS, content, stem, words, wordset
 
 # The verifier's score from which a text may stand on a card, set on dev data. A title's is lower, because a
 # phrase cut from the opening can mislead too. An answer's is higher, because replies lean on their context.
-TRUSTED = {"sentence": 0.93, "title": 0.8, "answer": 0.97}
+TRUSTED = {"sentence": 0.93, "title": 0.88, "answer": 0.97}
 MAX_WORDS = 28
 _GENDERED = wordset("he she him her his hers himself herself hes shes")
 _NEGATIONS = wordset(

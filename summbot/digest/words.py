@@ -74,6 +74,11 @@ def is_bare_link(text: str) -> bool:
     return bool(URL.search(text)) and not content(MENTION.sub("", URL.sub("", text)))
 
 
+def asserts(phrase: str) -> bool:
+    """A title should only name its subject: a claim may have been doubted where it was cut from."""
+    return not wordset("is are was were will has have").isdisjoint(words(phrase))
+
+
 def is_foreign(texts: Iterable[str]) -> bool:
     """Whether prose is in another language than English, the only one that the models write."""
     prose = MENTION.sub("", URL.sub("", CODE.sub("", " ".join(texts)[:2000])))

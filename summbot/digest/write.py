@@ -10,7 +10,7 @@ from summbot.digest.interfaces import PairScorer, Writer
 from summbot.digest.quotes import one_line
 from summbot.digest.transcript import Transcript
 from summbot.digest.verify import TRUSTED, adds_nothing, passes_rules, trust
-from summbot.digest.words import CODE, URL, content, length, words
+from summbot.digest.words import CODE, URL, asserts, content, length, words
 
 CANDIDATES = 3
 _TITLE_TOKENS = 14
@@ -60,6 +60,7 @@ def acceptable(text: str, job: Job, transcript: Transcript) -> bool:
         1 <= length(text) <= _TITLE_WORDS
         and len(telling) == len(content(text)) > 0
         and bool(content(text.split()[-1]))
+        and not asserts(text)
         and (transcript.restore(text) or "").lower() == text.lower()  # No speaker, link or code.
         and adds_nothing(text, transcript.text)
     )
