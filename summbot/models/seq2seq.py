@@ -1,6 +1,8 @@
 """Write text with a T5, Pegasus or BART checkpoint."""
 
+import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from pathlib import Path
 
@@ -14,6 +16,8 @@ from summbot.models.search import Search, Settings
 _BATCH_TOKENS = 2048
 # About this many tokens pass through the decoder in the time it takes to read its weights.
 _STEP_TOKENS = 12
+# Batches that run side by side. Two cores do more with a batch each than by sharing every operator.
+_STREAMS = 2
 
 
 class Vocabulary:
@@ -30,7 +34,7 @@ class Vocabulary:
 
     def knows(self, character: str) -> bool:
         """Whether the character survives the vocabulary unchanged. Of white space, only a space does."""
-        return self._survives(f"a{character}a")
+        return bool(self._survives(f"a{character}a"))
 
     def _encode(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(runtime.tokenizable(text, self._positions)).ids)
@@ -43,6 +47,9 @@ class Vocabulary:
 class Seq2Seq(Vocabulary):
     def __init__(self, folder: Path, threads: int) -> None:
         super().__init__(folder)
+        threads = threads or os.cpu_count() or 1
+        self._streams = min(threads, _STREAMS)
+        threads -= self._streams - 1  # A session counts one calling thread among its own.
         self._encoder = runtime.open_graph(folder / "encoder.onnx", threads)
         self._decoder = runtime.open_graph(folder / "decoder.onnx", threads)
 
@@ -63,9 +70,16 @@ class Seq2Seq(Vocabulary):
         jobs = list(zip(sources, limits, strict=True))
         searches = [Search(source, self._settings, candidates, limit) for source, limit in jobs]
         sizes = [len(source) + candidates * limit for source, limit in jobs]
-        for batch in runtime.batches_by_length(sizes, _BATCH_TOKENS):
+
+        def run(batch: list[int]) -> None:
             decoding = Decoding(self._encoder, self._decoder, [sources[index] for index in batch])
             self._finish([searches[index] for index in batch], decoding, candidates)
+
+        # Each group is dealt out, so that the streams get equal work. The longest go first.
+        groups = reversed(list(runtime.batches_by_length(sizes, self._streams * _BATCH_TOKENS)))
+        batches = [group[at :: self._streams] for group in groups for at in range(self._streams)]
+        with ThreadPoolExecutor(self._streams) as pool:
+            list(pool.map(run, filter(None, batches)))
         return [[(self._decode(tokens), score) for tokens, score in each.results()] for each in searches]
 
     def _finish(self, searches: list[Search], decoding: Decoding, width: int) -> None:
