@@ -13,8 +13,8 @@ _TALKS_ABOUT = re.compile(r"['’]s\b| (?:is|was|has|had|and|said|says|\w+ed)\b"
 
 @lru_cache(maxsize=4096)
 def _name_pattern(name: str) -> re.Pattern[str]:
-    """The whole name or its first part, as "priya" for "priya.n". A name such as "Will" needs its "@"."""
-    forms = {name, *words(name)[:1]}
+    """The whole name or its first word, as "priya" for "priya.n". A name such as "Will" needs its "@"."""
+    forms = {name, *[word for word in words(name) if len(word) > 1][:1]}
     bare = {form for form in forms if len(form) > 1 and form.casefold() not in FUNCTION_WORDS}
     patterns = [
         re.escape(form) if form in bare else rf"@{re.escape(form)}|^{re.escape(form)}(?=[:,])"

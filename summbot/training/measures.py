@@ -92,7 +92,9 @@ def highlights(pipeline: Pipeline, conversations: Sequence[Conversation]) -> Fig
         "direct requests caught": percent(total["caught"], total["requests"]),
         "right owner of a found action": percent(total["owner"], total["action hit"]),
     }
-    for mark in ("decision", "action", "question"):
+    for count in ("hit", "found", "true"):
+        total[f"decision or action {count}"] = total[f"decision {count}"] + total[f"action {count}"]
+    for mark in ("decision", "action", "decision or action", "question"):
         figures[f"{mark} precision"] = percent(total[f"{mark} hit"], total[f"{mark} found"])
         figures[f"{mark} recall"] = percent(total[f"{mark} hit"], total[f"{mark} true"])
     return figures

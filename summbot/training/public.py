@@ -40,11 +40,16 @@ def samsum(data: Path, pipeline: Pipeline, plain: Writer) -> dict[str, Figures]:
     told = [" ".join(line.spoken for line in topic.lines) for topic in pipeline.summarize(excerpts, NoMemo())]
     scorer = RougeScorer(["rouge1", "rouge2", "rougeL"], use_stemmer=True)
 
-    def rouge(summaries: Sequence[str]) -> Figures:
-        scores = [scorer.score(row["summary"], summary) for row, summary in zip(rows, summaries, strict=True)]
-        return {kind: percent(mean(score[kind].fmeasure for score in scores), 1) for kind in scores[0]}
+    def rouge(summaries: Sequence[str], among: Sequence[int]) -> Figures:
+        scores = [scorer.score(rows[at]["summary"], summaries[at]) for at in among]
+        means = {kind: percent(mean(score[kind].fmeasure for score in scores), 1) for kind in scores[0]}
+        return {"dialogues": len(among), **means}
 
-    return {"summbot": rouge(told), "plain model": rouge(retell(dialogues, plain))}
+    return {
+        "summbot": rouge(told, range(len(rows))),
+        "summbot, where not taken for small talk": rouge(told, [at for at, text in enumerate(told) if text]),
+        "plain model": rouge(retell(dialogues, plain), range(len(rows))),
+    }
 
 
 def faceval(data: Path, verifier: PairScorer) -> Figures:

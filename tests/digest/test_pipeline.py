@@ -126,6 +126,21 @@ def test_mentions_and_replies_need_the_reader_but_thanks_do_not():
     }
 
 
+@pytest.mark.parametrize(
+    ("name", "called"), [("Ana Silva", "ana"), ("priya.n", "Priya"), ("p.novak", "novak")]
+)
+def test_a_request_finds_its_reader_by_a_short_name(name, called):
+    script = f"Kim: {called} can you restart the exporter\nLee: {called} was in Lisbon last week"
+    assert [line.source.message for line in card(Pipeline(), script, reader=person(name)).for_you] == ["0"]
+
+
+def test_a_request_that_somebody_took_up_says_so():
+    ask, reply = chat("Kim: @Ana can you restart the exporter?\nLee: I restarted the exporter for you")
+    assert [line.handled_by for line in card(Pipeline(), [ask], reader=person("Ana")).for_you] == [None]
+    result = card(Pipeline(), [ask, replace(reply, reply_to="0")], reader=person("Ana"))
+    assert [line.handled_by for line in result.for_you] == ["Lee"]
+
+
 def test_a_mention_of_a_namesake_is_not_for_the_reader():
     [message] = chat("Kim: @Ben the deploy is waiting for approval")
     assert not card(Pipeline(), [replace(message, mentions=("Ben#2",))], reader=person("Ben")).for_you
