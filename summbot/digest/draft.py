@@ -70,7 +70,7 @@ class Draft:
 
         detailed = select(self._notes, self._tags, self._first_new, words=_DETAILED_WORDS)
         detailed += [at for at in new if at > opening and self._mark(at)]
-        texts = [note.message.text for note in self._notes]
+        texts = [message.text for message in self._messages]
         title = link_title(self._quote(opening)) or title or own_title(self._quote(opening), texts)
         return Topic(
             title,
@@ -106,7 +106,7 @@ class Draft:
     def _highlight(self, at: int, mark: Mark) -> Line:
         message = self._messages[at]
         if mark == "action":
-            people = list({note.message.author.id: note.message.author for note in self._notes}.values())
+            people = list({each.author.id: each.author for each in self._messages}.values())
             return replace(self._line(at, mark), owner=self._speakers[highlights.owner(message, people).id])
         return self._line(at, mark)
 

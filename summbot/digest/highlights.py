@@ -68,10 +68,11 @@ def owner(message: Message, people: Sequence[Person]) -> Person:
 def needs(reader: Person, excerpt: Excerpt, topic: Topic, speakers: Mapping[str, str]) -> Iterator[Line]:
     """Mentions of the reader, replies to them, and requests to them by name or to everyone."""
     theirs = {note.message.id for note in excerpt.notes if note.message.author.id == reader.id}
-    told = {line.source.message for line in (*topic.lines, *topic.highlights)}
+    marked = {line.source.message for line in topic.highlights}
+    told = marked | {line.source.message for line in topic.lines}
     messages = [note.message for note in excerpt.new]
     for at, message in enumerate(messages):
-        named = names(message, reader) and (message.id in told or _ASKS.search(message.text))
+        named = names(message, reader) and (message.id in marked or _ASKS.search(message.text))
         summoned = _EVERYONE.search(message.text) and _ASKS.search(message.text)
         # Not every message in their thread is for them: only those that the topic turns on.
         replied = message.reply_to in theirs or (message.thread in theirs and message.id in told)

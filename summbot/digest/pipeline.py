@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from pydantic import TypeAdapter
@@ -71,14 +71,7 @@ class Pipeline:
         Without `write` no slow model runs: what the memo lacks is quoted, with the status "pending".
         """
         speakers = speakers_in(excerpts)
-        keys = [
-            _key(
-                self._telling_id,
-                len(excerpt.earlier),
-                [(speakers[note.message.author.id], *_facts(note.message)) for note in excerpt.notes],
-            )
-            for excerpt in excerpts
-        ]
+        keys = [self._topic_key(excerpt, speakers) for excerpt in excerpts]
         told = {
             at: _TOPIC.validate_json(kept)
             for at, key in enumerate(keys)
@@ -108,6 +101,21 @@ class Pipeline:
                 memo.put(key, _TOPIC.dump_json(told[at]).decode(), first.message.room, first.topic)
         return [told[at] for at in range(len(excerpts))]
 
+    def _topic_key(self, excerpt: Excerpt, speakers: Mapping[str, str]) -> str:
+        facts = [
+            (
+                each.room,
+                each.id,
+                each.author.id,
+                speakers[each.author.id],
+                each.text,
+                each.thread,
+                each.reply_to,
+            )
+            for each in (note.message for note in excerpt.notes)
+        ]
+        return _key(self._telling_id, len(excerpt.earlier), facts)
+
     def _job_key(self, job: Job) -> str:
         return _key(
             self._writing_id,
@@ -124,9 +132,8 @@ class Pipeline:
         except Exception as error:
             if len(jobs) > 1:
                 return self._write(jobs[: len(jobs) // 2]) | self._write(jobs[len(jobs) // 2 :])
-            log.warning(
-                "The model failed with %s; quoting instead.", type(error).__name__
-            )  # Its text may be chat.
+            # The error's own text may be chat.
+            log.warning("The model failed with %s; quoting instead.", type(error).__name__)
             return {}
 
     def meaning(self, query: str) -> bytes:
@@ -158,7 +165,3 @@ class Pipeline:
     def about(self, subject: str, notes: Sequence[Note]) -> list[Excerpt]:
         """The conversations among `notes` that concern a subject or an "@person", best first."""
         return [Excerpt(group) for group in answer.concerning(subject, notes, self.models)]
-
-
-def _facts(message: Message) -> tuple[object, ...]:
-    return message.room, message.id, message.author.id, message.text, message.thread, message.reply_to

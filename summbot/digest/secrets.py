@@ -13,7 +13,7 @@ _SHAPES = re.compile(
     | \b(?:xox[a-z]|xapp|glpat|sk|pypi)-[\w-]{10,}
     | \b(?:gh[pousr]|github_pat|[rs]k_(?:live|test)|whsec|syt|hf|npm)_\w{10,}
     | \b(?:AKIA|ASIA)[A-Z0-9]{16}\b | \bAIza[\w-]{30,}
-    | \beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*
+    | (?<![\w-])eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*
     | (?<=hooks\.slack\.com/)\S+ | (?<=/api/webhooks/)\S+
     | (?<=://)[^\s/:@]{0,100}:[^\s/]{1,200}(?=@)
     | (?<=[Bb]earer\ )[\w.~+/=-]{16,} | (?<=Basic\ )[A-Za-z0-9+/]{12,}={0,2}
