@@ -100,6 +100,7 @@ def test_a_missing_file_is_named(tmp_path):
 
 def test_aliases_that_multiply_are_refused(load):
     wide = "{" + ", ".join(f"k{number}: VALUE" for number in range(100)) + "}"
-    text = f"a: &a {wide.replace('VALUE', 'x')}\nb: &b {wide.replace('VALUE', '*a')}\nc: {wide.replace('VALUE', '*b')}"
+    levels = {"a": "x", "b": "*a", "c": "*b"}
+    text = "\n".join(f"{key}: &{key} {wide.replace('VALUE', value)}" for key, value in levels.items())
     with pytest.raises(UserError, match="100,000 values"):
         load(text)
