@@ -13,6 +13,7 @@ from summbot.bot import serve
 from summbot.cards import Platform
 from summbot.chat import UserError
 from summbot.cli.stopping import exit_now, exit_on_signals
+from summbot.cli.trimming import keep_trimming
 from summbot.cli.wiring import load_pipeline
 from summbot.cli.worker import remote_writer
 from summbot.config import Settings, load_settings
@@ -30,6 +31,7 @@ def run_bot(config: Path | None) -> None:
             "No platform is set up. Fill in `slack` or `matrix` as config.example.yaml shows, "
             "and pass that file with --config."
         )
+    keep_trimming()
     log.info("Loading the models.")
     model = settings.model
     load_writer = (lambda *_, **__: remote_writer(model)) if model.broker else load_seq2seq
