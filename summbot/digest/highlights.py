@@ -80,7 +80,7 @@ def needs(reader: Person, excerpt: Excerpt, topic: Topic, speakers: Mapping[str,
         if wanted and message.id not in theirs and message.text and not _only_thanks(message, reader):
             text = quote(hide_secrets(message.text), lambda runs: [_concerns(run, reader) for run in runs])
             handler = _handler(message, messages[at + 1 :], reader, topic)
-            handled_by = handler and ("you" if handler.id == reader.id else speakers[handler.id])
+            handled_by = {**speakers, reader.id: "you"}[handler.id] if handler else None
             yield Line(text, "quote", speakers[message.author.id], link_to(message), handled_by=handled_by)
 
 
