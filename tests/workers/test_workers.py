@@ -14,6 +14,8 @@ from summbot.config import load_settings
 from summbot.digest.interfaces import Models
 from summbot.digest.pipeline import Pipeline
 from summbot.models import remote
+from summbot.models.encoder import load_pair_scorer
+from summbot.models.shipped import WEIGHTS
 from tests.bot.harness import TALK, Writer, running, until
 from tests.workers.conftest import eventually
 
@@ -63,7 +65,8 @@ async def test_whoever_waits_overtakes_the_background(server, model, start_worke
 
 
 async def test_without_the_broker_cards_are_quotes_until_it_is_back(server, model, start_workers, tmp_path):
-    [worker], pipeline = start_workers(1), Pipeline(Models(writer=remote_writer(model)))
+    [worker], verifier = start_workers(1), load_pair_scorer(str(WEIGHTS / "verifier"))
+    pipeline = Pipeline(Models(writer=remote_writer(model), verifier=verifier))
     async with running(tmp_path / "data", pipeline=pipeline, model=model) as world:
 
         async def card_for(room):
