@@ -38,26 +38,29 @@ def tiny(family, folder):
     tokenizer = transformers.AutoTokenizer.from_pretrained(fetch("google/flan-t5-small").base)
     ids = {"vocab_size": len(tokenizer), "pad_token_id": 0, "eos_token_id": 1, "decoder_start_token_id": 0}
     if family == "t5":
-        config = transformers.T5Config(d_model=64, d_kv=16, d_ff=64, num_layers=2, num_heads=4, **ids)
-    else:
-        sizes = {f"{side}_{size}": n for side in ("encoder", "decoder") for size, n in PEGASUS.items()}
-        config = transformers.PegasusConfig(
-            d_model=64, max_position_embeddings=128, init_std=0.2, **sizes, **ids
+        config = transformers.T5Config(
+            d_model=64, d_kv=16, d_ff=64, num_layers=2, num_heads=4, dropout_rate=0, **ids
         )
+    else:
+        each = {"layers": 2, "attention_heads": 4, "ffn_dim": 64}
+        sizes = {f"{side}_{size}": n for side in ("encoder", "decoder") for size, n in each.items()}
+        config = transformers.PegasusConfig(d_model=64, init_std=0.1, dropout=0, **sizes, **ids)
     torch.manual_seed(0)
-    transformers.AutoModelForSeq2SeqLM.from_config(config).save_pretrained(folder)
+    model = transformers.AutoModelForSeq2SeqLM.from_config(config)
+    # LoRA leaves the output layer frozen, so it must be able to give a sure answer as it is.
+    torch.nn.init.normal_(model.get_input_embeddings().weight)
+    if family == "t5":
+        torch.nn.init.constant_(model.decoder.final_layer_norm.weight, 6)
+    model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return str(folder)
-
-
-PEGASUS = {"layers": 2, "attention_heads": 4, "ffn_dim": 64}
 
 
 @pytest.mark.parametrize("family", ["t5", "pegasus"])
 def test_a_tuned_folder_writes_what_it_was_taught(family, data, tmp_path, monkeypatch):
     monkeypatch.setenv(CACHE_VARIABLE, str(tmp_path / "cache"))
     out, base = tmp_path / "tuned", tiny(family, tmp_path / "base")
-    arguments = ["train", "tune", str(data), "--out", str(out), "--model", base, "--steps", "300"]
+    arguments = ["train", "tune", str(data), "--out", str(out), "--model", base, "--steps", "400"]
     assert CliRunner().invoke(app, arguments, catch_exceptions=False).exit_code == 0
     jobs = [Job("sentence", tuple(each.chat())) for each in read_conversations(data)]
     written = [transcript.restore(texts[0]) for transcript, texts in drafts(jobs, load_seq2seq(str(out)))]
