@@ -80,6 +80,8 @@ class Ingest:
                     changed.add(room.id)
                     return self._record_message(room, event)
             case RoomSeen(seen):
+                if seen.encrypted and (before := store.rooms.get(seen.id)) and not before.encrypted:
+                    store.outbox.stop_updating(seen.id)  # Those cards may stand in plain chats.
                 store.rooms.save(seen)
                 self._greet(seen)
             case RoomGone(gone):

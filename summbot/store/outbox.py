@@ -96,6 +96,13 @@ class Outbox:
             *(stage, handle, json.dumps(rooms), rest, key),
         )
 
+    def stop_updating(self, room: str) -> None:
+        self._db.run(
+            """UPDATE outbox SET stage = 'done'
+            WHERE stage = 'update' AND ? IN (SELECT value FROM json_each(rooms))""",
+            room,
+        )
+
     def postpone(self, key: str, due: datetime) -> None:
         self._db.run("UPDATE outbox SET due = ?, failures = failures + 1 WHERE key = ?", due, key)
 

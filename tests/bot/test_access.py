@@ -58,6 +58,18 @@ async def test_an_encrypted_room_goes_only_to_an_encrypted_chat(world):
         assert reply.to == Direct("ana", encrypted=True)
 
 
+async def test_a_plain_card_is_not_updated_once_its_room_is_encrypted(start):
+    world = await start(pipeline=Writer())
+    world.pipeline.gate.clear()
+    await world.miss("ops")
+    await world.read("ops")
+    await until(lambda: world.pipeline.calls)
+    await world.room("ops", encrypted=True)
+    world.pipeline.gate.set()
+    (card,) = await world.news()
+    assert (card.to, len(card.versions)) == (Direct("ana"), 1)
+
+
 async def test_an_update_obeys_a_removal_after_the_send(start):
     world = await start(pipeline=Writer())
     world.pipeline.gate.clear()
