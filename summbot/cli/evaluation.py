@@ -9,7 +9,7 @@ from summbot.chat import UserError
 from summbot.cli.wiring import load_models
 from summbot.digest.interfaces import Writer
 from summbot.digest.pipeline import Pipeline
-from summbot.models.checkpoints import PRESETS
+from summbot.models import shipped
 from summbot.models.seq2seq import load_seq2seq
 from summbot.platforms.slack.export import read_export
 from summbot.training.conversations import as_written, by_room, corpus, team_conversations
@@ -35,7 +35,7 @@ class _Evaluation:
 
     @cached_property
     def plain(self) -> Writer:
-        return load_seq2seq(PRESETS["flan-t5"])
+        return load_seq2seq(shipped.WRITER_BASE)
 
     def topics(self) -> object:
         rooms = [as_written(name, members) for name, members in by_room(self.team).items()]

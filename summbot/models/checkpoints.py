@@ -5,9 +5,9 @@ import json
 from pathlib import Path
 
 from summbot.chat import UserError
+from summbot.models import shipped
 
-WRITER = Path(__file__).parents[1] / "weights" / "writer"
-PRESETS = {"flan-t5": "google/flan-t5-base", "pegasus": "google/pegasus-cnn_dailymail"}
+PRESETS = {"flan-t5": str(shipped.WEIGHTS / "writer"), "pegasus": "google/pegasus-cnn_dailymail"}
 REVISIONS = {
     "cross-encoder/ms-marco-MiniLM-L6-v2": "233902d25c440f23af6f7d6e94d2946bac0bee0a",
     "cross-encoder/nli-MiniLM2-L6-H768": "b95119ce93d3e065de6214e38cd4a97b0f2f2c6d",
@@ -29,8 +29,6 @@ class ModelUnavailable(UserError):
 
 def resolve_preset(name: str) -> str:
     """The hub id or folder behind a preset. Any other name is returned as it is."""
-    if name == "flan-t5" and (WRITER / ADAPTER_CONFIG).is_file():
-        return str(WRITER)
     return PRESETS.get(name, name)
 
 

@@ -4,5 +4,6 @@ from pathlib import Path
 
 WEIGHTS = Path(__file__).parents[1] / "weights"
 MEANING = "sentence-transformers/all-MiniLM-L6-v2"
+WRITER_BASE = "google/flan-t5-base"
 VERIFIER_BASE = "cross-encoder/nli-MiniLM2-L6-H768"
 RERANKER_BASE = "cross-encoder/ms-marco-MiniLM-L6-v2"

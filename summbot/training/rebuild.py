@@ -6,7 +6,6 @@ from pathlib import Path
 from summbot.digest.interfaces import Models, Readers
 from summbot.digest.pipeline import Pipeline
 from summbot.models import shipped
-from summbot.models.checkpoints import PRESETS
 from summbot.models.encoder import load_encoder
 from summbot.models.heads import Head
 from summbot.models.seq2seq import load_seq2seq
@@ -27,7 +26,7 @@ def rebuild(data: Path, out: Path, part: str) -> None:
     if part == "selector":
         train_selector(conversations, out)
     elif part == "writer":
-        tune(conversations, out / "writer", PRESETS["flan-t5"])
+        tune(conversations, out / "writer", shipped.WRITER_BASE)
     elif part == "verifier":
         pairs = list(judged_pairs(corpus(data), load_seq2seq(str(out / "writer")), "train"))
         train_scorer(shipped.VERIFIER_BASE, pairs, out / "verifier", epochs=2)

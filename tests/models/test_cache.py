@@ -103,9 +103,6 @@ def test_the_fingerprint_follows_the_weights_and_the_base(tmp_path):
     assert fingerprint(str(tmp_path)) != first
 
 
-def test_the_default_preset_prefers_the_bundled_adapter(tmp_path, monkeypatch):
-    monkeypatch.setattr(checkpoints, "WRITER", tmp_path)
-    assert resolve_preset("flan-t5") == "google/flan-t5-base"
-    write_adapter(tmp_path, "google/flan-t5-base")
-    assert resolve_preset("flan-t5") == str(tmp_path)
+def test_the_default_preset_is_the_bundled_adapter():
+    assert checkpoints.adapter_base(resolve_preset("flan-t5")) == "google/flan-t5-base"
     assert resolve_preset(FLAN) == FLAN
