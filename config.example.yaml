@@ -6,6 +6,11 @@ retention: 30d                    # Older messages are erased.
 timezone: UTC                     # For people whose own zone is unknown.
 delivery: dm                      # Where a card goes on a return: dm, room, or ephemeral (Slack).
 commands_per_minute: 30           # For each person.
+log_format: text                  # Or json, one object a line.
+
+monitor:
+  enabled: true           # Serves /health and /metrics. See docs/operation.md.
+  listen: 127.0.0.1:9464  # They take no password, so keep this private.
 
 model:
   name: flan-t5  # A preset (flan-t5, pegasus), a Hugging Face id or a folder.

@@ -92,9 +92,8 @@ def _items(value: object) -> object:
 
 
 Duration = Annotated[timedelta, BeforeValidator(_duration)]
-Delivery = Annotated[
-    Literal["dm", "room", "ephemeral"], BeforeValidator(lambda value: str(value).strip().lower())
-]
+_ANY_CASE = BeforeValidator(lambda value: str(value).strip().lower())
+Delivery = Annotated[Literal["dm", "room", "ephemeral"], _ANY_CASE]
 
 
 class _Section(BaseModel):
@@ -113,6 +112,11 @@ class ModelSettings(_Section):
     timeout: Duration = Field(timedelta(seconds=60), gt=timedelta(0))
     broker: Annotated[SecretStr, AfterValidator(_broker)] | None = None  # Unset: no workers.
     workers: int = Field(4, ge=1, le=256)  # How many the bot tries to keep busy.
+
+
+class MonitorSettings(_Section):
+    enabled: bool = True
+    listen: Annotated[str, AfterValidator(_address)] = "127.0.0.1:9464"
 
 
 class TriggerSettings(_Section):
@@ -177,6 +181,8 @@ class Settings(BaseSettings):
     timezone: Annotated[str, AfterValidator(_zone)] = Field("UTC", validate_default=False)
     delivery: Delivery = "dm"
     commands_per_minute: int = Field(30, ge=1)
+    log_format: Annotated[Literal["text", "json"], _ANY_CASE] = "text"
+    monitor: MonitorSettings = MonitorSettings()
     model: ModelSettings = ModelSettings()
     triggers: TriggerSettings = TriggerSettings()
     rooms: dict[str, RoomSettings] = {}
