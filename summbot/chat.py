@@ -184,6 +184,9 @@ class Inbox(Protocol):
     async def accept(self, events: Sequence[Event], state: Mapping[str, str] | None = None) -> None:
         """Commit the events together with the platform's own `state`, such as a sync token."""
 
+    def set_connected(self, connected: bool) -> None:
+        """Whether events can reach the bot."""
+
     async def recall(self, key: str) -> str | None:
         """A value of the platform's committed state."""
 

@@ -61,6 +61,9 @@ class Bot:
 
         await self._persist(commit)
 
+    def set_connected(self, connected: bool) -> None:
+        self._connected = connected
+
     async def recall(self, key: str) -> str | None:
         return self._store.recall(key)
 

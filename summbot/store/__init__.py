@@ -19,6 +19,7 @@ from summbot.store.positions import Positions
 from summbot.store.rooms import Rooms
 from summbot.store.search import Search
 
+RESTORED = "bot restored"  # A key of the state.
 _PREFIX = "history-"
 
 
@@ -43,6 +44,11 @@ class Store:
     def recall(self, key: str) -> str | None:
         value: str | None = self.db.value("SELECT value FROM state WHERE key = ?", key)
         return value
+
+    def before_restore(self, time: datetime) -> bool:
+        """Whether what happened then may have been answered already, though the store no longer knows."""
+        restored = self.recall(RESTORED)
+        return restored is not None and time < datetime.fromisoformat(restored)
 
     def rooms_called(self, name: str) -> list[Room]:
         """By id or by name, with or without "#". Names need not be unique."""

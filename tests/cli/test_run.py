@@ -41,8 +41,9 @@ async def slack():
 @pytest.fixture
 def started(tmp_path, without_models):
     @asynccontextmanager
-    async def started(*command, **platforms):
-        (tmp_path / "config.yaml").write_text(yaml.safe_dump({"data_dir": "data", **platforms}))
+    async def started(*command, **chosen):
+        settings = {"data_dir": "data", "monitor": {"enabled": False}} | chosen
+        (tmp_path / "config.yaml").write_text(yaml.safe_dump(settings))
         with (tmp_path / "out").open("w") as out, (tmp_path / "log").open("w") as log:
             process = await asyncio.create_subprocess_exec(
                 *command, "run", cwd=tmp_path, env=without_models, stdout=out, stderr=log

@@ -22,7 +22,8 @@ class Process:
     def __init__(self, folder, program=SUMMBOT, **settings):
         self.folder, self.data, self.program = folder, folder / "data", program
         triggers = {"min_unread": MIN_UNREAD, "min_away": f"{MIN_AWAY}s"}
-        self.settings = {"data_dir": "data", "commands_per_minute": 1000, "triggers": triggers} | settings
+        self.settings = {"data_dir": "data", "commands_per_minute": 1000, "triggers": triggers}
+        self.settings |= {"monitor": {"enabled": False}} | settings
         self.log = ""
         self.child = None
 
