@@ -50,6 +50,9 @@ class RecordingInbox:
                 case Deleted(message=id):
                     self._deleted.add(id)
 
+    def set_connected(self, connected):
+        self.connected = connected
+
     async def recall(self, key):
         return self.state.get(key)
 

@@ -21,18 +21,16 @@ import random
 import time
 from collections import defaultdict, deque
 from contextlib import suppress
-from pathlib import Path
 from urllib.parse import urlencode
 
 import aiohttp
-import yaml
 from aiohttp import web
 
+from summbot.platforms.slack.manifest import MANIFEST, SCOPES
 from tests.slack.block_rules import SlackError
 from tests.slack.web_api import CALLS_A_MINUTE, WebApi
 from tests.slack.workspace import BOT, TEAM, Workspace
 
-MANIFEST = yaml.safe_load((Path(__file__).parents[2] / "deploy/slack-manifest.yaml").read_text())
 BOT_TOKEN, APP_TOKEN, SIGNING_SECRET = "xoxb-loopback-bot", "xapp-loopback-app", "loopback-signing-secret"
 ACK_SECONDS = 3
 
@@ -55,7 +53,7 @@ class SlackServer(Workspace):
     def __init__(self, *, minute=60, retry_after=(0, 1, 5), seed=0):
         """`minute` is the length of a rate limit's window. Slack's own retries come after 0, 60 and 300 s."""
         super().__init__(self._emit_event)
-        self.api = WebApi(self, MANIFEST["oauth_config"]["scopes"]["bot"])
+        self.api = WebApi(self, SCOPES)
         self.minute, self.retry_after = minute, retry_after
         self.request_url = None  # Set it to deliver by HTTP, not Socket Mode.
         self.lose_events = False
@@ -275,7 +273,8 @@ class SlackServer(Workspace):
         if isinstance(fault, int) or fault == "fail_after":
             status = 500 if fault == "fail_after" else fault
             return web.Response(status=status, text="<h1>Server error</h1>", content_type="text/html")
-        return web.json_response({"ok": False, "error": fault} if fault else reply)
+        granted = {"x-oauth-scopes": ",".join(sorted(self.api.scopes))} if token == BOT_TOKEN else {}
+        return web.json_response({"ok": False, "error": fault} if fault else reply, headers=granted)
 
     def _limited(self, method, arguments):
         now = time.monotonic()

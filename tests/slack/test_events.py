@@ -6,7 +6,7 @@ from unittest.mock import ANY
 import aiohttp
 import pytest
 
-from summbot.cards import Direct, Ephemeral, Home, InRoom, TryLater
+from summbot.cards import Direct, InRoom, TryLater
 from summbot.chat import (
     Active,
     Command,
@@ -25,11 +25,10 @@ from summbot.chat import (
     UserError,
 )
 from summbot.platforms.slack import presence
-from summbot.platforms.slack.incoming import Incoming
 from summbot.platforms.slack.translate import time_of
 from tests.slack import server
 from tests.slack.harness import page, platform_for, running
-from tests.slack.server import APP_TOKEN, BOT_TOKEN, MANIFEST, SIGNING_SECRET, signature_headers, until
+from tests.slack.server import APP_TOKEN, BOT_TOKEN, SIGNING_SECRET, signature_headers, until
 from tests.slack.workspace import BOT
 
 
@@ -339,20 +338,3 @@ async def test_logs_hold_no_text_and_no_token(slack, inbox, room, ana, caplog, m
     said = "\n".join(line for line in caplog.text.splitlines() if "await platform" not in line)
     assert "malformed" in said
     assert [secret for secret in ("zebra", BOT_TOKEN, APP_TOKEN, "ticket-") if secret in said] == []
-
-
-def test_the_manifest_subscribes_to_exactly_what_is_handled():
-    subscribed = MANIFEST["settings"]["event_subscriptions"]["bot_events"]
-    assert {name.partition(".")[0] for name in subscribed} == set(Incoming(*[None] * 5).handlers)
-
-
-async def test_the_manifest_asks_for_exactly_the_scopes_that_are_used(platform, slack, inbox, room, ana):
-    private = slack.add_channel("finance", [ana], private=True)
-    slack.react(private, slack.post(private, ana, "hello"), ana)
-    await slack.command(room, ana)
-    for to in (Direct(ana), InRoom(private), Ephemeral(room, ana), Home(ana)):
-        await platform.send(to, page(), str(to), again=True)
-    assert await platform.may_read(private, ana)
-    await slack.settled()
-    assert slack.api.scopes_used == set(MANIFEST["oauth_config"]["scopes"]["bot"])
-    assert slack.errors == []

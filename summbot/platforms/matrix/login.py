@@ -45,21 +45,41 @@ def password_proof(settings: MatrixSettings) -> Json:
     }
 
 
-def new_device_steps(settings: MatrixSettings, folder: Path) -> str:
+def _new_device_steps(settings: MatrixSettings, folder: Path) -> str:
     if settings.access_token:
         return "put the token of a new login in matrix.access_token"
     return f"delete {folder / LOGIN_FILE}, so that the bot signs in with its password as a new device"
 
 
 def signed_out(settings: MatrixSettings, folder: Path) -> UserError:
-    steps = new_device_steps(settings, folder)
+    steps = _new_device_steps(settings, folder)
     return UserError(f"The homeserver does not accept the token of {settings.user_id}. To go on, {steps}.")
 
 
-async def sign_in(server: Server, settings: MatrixSettings, folder: Path) -> str:
+def keys_lost(settings: MatrixSettings, folder: Path, device: str) -> UserError:
+    return UserError(
+        f"The encryption keys of the bot's device {device} are missing or damaged. "
+        f"Run `summbot restore --replace` to take them from a backup, or "
+        f"{_new_device_steps(settings, folder)}. A new device cannot read what was encrypted for the old one."
+    )
+
+
+def known_token(settings: MatrixSettings, folder: Path) -> str:
+    """Empty before the first login with a password."""
+    if settings.access_token:
+        return settings.access_token.get_secret_value()
+    return read_secret(folder / LOGIN_FILE).get(settings.user_id, "")
+
+
+async def sign_in(server: Server, settings: MatrixSettings, folder: Path, *, remember: bool = True) -> str:
     """Give `server` its token, and return the device's id."""
     try:
-        server.token = await _token(server, settings, folder / LOGIN_FILE)
+        server.token = known_token(settings, folder)
+        if not server.token:
+            proof = password_proof(settings) | {"initial_device_display_name": "summbot"}
+            server.token = string(await server.post("login", body=proof), "access_token")
+            if remember:
+                write_secret(folder / LOGIN_FILE, {settings.user_id: server.token})
         account = await server.get("account", "whoami")
     except SignedOut:
         raise signed_out(settings, folder) from None
@@ -71,16 +91,3 @@ async def sign_in(server: Server, settings: MatrixSettings, folder: Path) -> str
     if (owner := string(account, "user_id")) != settings.user_id:
         raise UserError(f"The login belongs to {owner}, not {settings.user_id}. Correct matrix.user_id.")
     return string(account, "device_id")
-
-
-async def _token(server: Server, settings: MatrixSettings, path: Path) -> str:
-    if settings.access_token:
-        return settings.access_token.get_secret_value()
-    saved = read_secret(path)
-    if settings.user_id not in saved:
-        login = await server.post(
-            "login", body=password_proof(settings) | {"initial_device_display_name": "summbot"}
-        )
-        saved = {settings.user_id: string(login, "access_token")}
-        write_secret(path, saved)
-    return saved[settings.user_id]

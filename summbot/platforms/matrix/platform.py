@@ -12,7 +12,7 @@ from summbot.cards import Destination, Direct, Ephemeral, Home, Page, TryLater, 
 from summbot.chat import Inbox, Person, UserError
 from summbot.config import MatrixSettings
 from summbot.platforms.matrix.crypto import Crypto, KeysLost
-from summbot.platforms.matrix.login import make_private, new_device_steps, sign_in, signed_out
+from summbot.platforms.matrix.login import keys_lost, make_private, sign_in, signed_out
 from summbot.platforms.matrix.render import fits, render
 from summbot.platforms.matrix.rooms import RoomState
 from summbot.platforms.matrix.sender import Sender
@@ -109,11 +109,7 @@ class MatrixPlatform:
                     stack.callback(crypto.close)
                     await crypto.publish()
                 except KeysLost:
-                    raise UserError(
-                        f"The encryption keys of the bot's device {device} are missing or damaged. "
-                        f"Restore {folder} from a backup, or {new_device_steps(settings, folder)}. "
-                        "A new device cannot read what was encrypted for the old one."
-                    ) from None
+                    raise keys_lost(settings, folder, device) from None
                 signed = await cross_sign(server, settings, folder, device)
                 keys = "cross-signed" if signed else "not cross-signed"
             yield server, crypto, f"{settings.user_id}, device {device}, {keys}"

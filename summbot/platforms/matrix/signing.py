@@ -49,6 +49,12 @@ async def cross_sign(server: Server, settings: MatrixSettings, folder: Path, dev
     return True
 
 
+async def is_cross_signed(server: Server, user: str, device: str) -> bool:
+    published = await server.post("keys", "query", body={"device_keys": {user: [device]}})
+    signatures = mapping(published, "device_keys", user, device, "signatures", user)
+    return any(signer in signatures for signer in mapping(published, "self_signing_keys", user, "keys"))
+
+
 async def _publish(server: Server, settings: MatrixSettings, identity: Json) -> None:
     try:
         await server.post("keys", "device_signing", "upload", body=identity)

@@ -65,6 +65,7 @@ class Identity:
     person: Person
     bot_id: str
     workspace_url: str
+    scopes: frozenset[str]
 
 
 class Api:
@@ -79,11 +80,14 @@ class Api:
 
     async def identity(self, *, insist: bool = False) -> Identity:
         if self._identity is None:
-            reply = await (self.insist if insist else self.call)("auth.test")
+            try:
+                reply = await (self.insist if insist else self.call)("auth.test")
+            except Refused as error:
+                raise Unauthorized(f"{error}. Check slack.bot_token and slack.api_url.") from None
             if not reply.get("bot_id"):
                 raise self.stop(Unauthorized("slack.bot_token is a user's token. Use the xoxb- token."))
             me = Person(reply["user_id"], reply["user"], is_bot=True)
-            self._identity = Identity(me, reply["bot_id"], reply["url"])
+            self._identity = Identity(me, reply["bot_id"], reply["url"], frozenset(reply["scopes"]))
         return self._identity
 
     async def call(self, method: str, **arguments: Any) -> Json:
@@ -101,7 +105,7 @@ class Api:
             # The last two are how the SDK meets a reply that is not JSON, such as a proxy's error page.
             raise TryLater(f"Slack did not answer {method} ({type(error).__name__})") from None
         assert isinstance(reply.data, dict)
-        return reply.data
+        return reply.data | {"scopes": reply.headers.get("x-oauth-scopes", "").replace(",", " ").split()}
 
     async def insist(self, method: str, **arguments: Any) -> Json:
         """Like `call`, but waits out rate limits and outages."""
@@ -148,11 +152,20 @@ class Api:
             remedy = f"Get a new one from the app's settings at api.slack.com/apps and set {setting}."
             return self.stop(Unauthorized(f"Slack refused {setting} ({code}). {remedy}"))
         if code == "missing_scope":
-            remedy = "Update the app from deploy/slack-manifest.yaml and install it again."
-            return self.stop(Unauthorized(f"The Slack app lacks the scope {data.get('needed')}. {remedy}"))
+            if method == "apps.connections.open":
+                remedy = "Generate one that has it under Basic Information, in the app's settings."
+                return self.stop(Unauthorized(f"slack.app_token lacks the scope connections:write. {remedy}"))
+            return self.stop(lacking(str(data.get("needed"))))
         if not code or code in _PASSING or reply.status_code >= 500:
             return TryLater(f"Slack failed on {method} ({code or f'HTTP {reply.status_code}'})")
         return Refused(method, code)
+
+
+def lacking(scopes: str) -> Unauthorized:
+    return Unauthorized(
+        f"The Slack app lacks a scope that it needs. Add {scopes} under OAuth & Permissions, in its settings "
+        "at api.slack.com/apps, and install it again."
+    )
 
 
 def next_cursor(page: Json) -> str | None:

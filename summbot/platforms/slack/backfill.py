@@ -57,6 +57,7 @@ class Backfill:
     def set_connected(self, connected: bool) -> None:
         """No room is caught up from the loss of a connection until it has been read on the next."""
         self._connected = connected
+        self._inbox.set_connected(connected)
         if connected:
             self.request()
 

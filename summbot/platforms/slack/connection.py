@@ -80,15 +80,19 @@ async def serve_http(app: AsyncApp, listen: str, on_connection: OnConnection) ->
         await runner.cleanup()
 
 
+async def socket_address(call: Callable[..., Awaitable[Json]], app_token: str) -> str:
+    try:
+        return str((await call("apps.connections.open", app_token=app_token))["url"])
+    except Refused as error:
+        raise UserError(f"{error}. Check slack.app_token, and that Socket Mode is on.") from None
+
+
 async def serve_socket(app: AsyncApp, api: Api, app_token: str, on_connection: OnConnection) -> None:
     """Not the SDK's client, which retries a revoked token, and a spent socket address, for ever."""
     pause = FIRST_PAUSE_SECONDS
     async with aiohttp.ClientSession() as session, asyncio.TaskGroup() as answers:
         while True:
-            try:
-                url = (await api.insist("apps.connections.open", app_token=app_token))["url"]
-            except Refused as error:
-                raise UserError(f"{error}. Check slack.app_token, and that Socket Mode is on.") from None
+            url = await socket_address(api.insist, app_token)
             opened, pause = time.monotonic(), min(pause * 2, LONGEST_PAUSE_SECONDS)
             try:
                 async with session.ws_connect(url, heartbeat=HEARTBEAT_SECONDS, proxy=api.client.proxy) as ws:

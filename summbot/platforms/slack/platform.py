@@ -7,7 +7,7 @@ from summbot.cards import Destination, Page, TryLater
 from summbot.chat import Inbox, Person, UserError
 from summbot.config import SlackSettings
 from summbot.platforms.slack import blocks
-from summbot.platforms.slack.api import Api, Refused
+from summbot.platforms.slack.api import Api
 from summbot.platforms.slack.backfill import CATCH_UP_SECONDS, Backfill
 from summbot.platforms.slack.connection import bolt_app, serve_http, serve_socket
 from summbot.platforms.slack.delivery import Delivery
@@ -31,10 +31,7 @@ class SlackPlatform:
 
     async def run(self, inbox: Inbox) -> None:
         api, settings = self._api, self._settings
-        try:
-            await api.identity(insist=True)
-        except Refused as error:
-            raise UserError(f"{error}. Check slack.bot_token and slack.api_url.") from None
+        await api.identity(insist=True)
         rooms = Rooms(api, inbox, await inbox.rooms())
         self._backfill = backfill = Backfill(api, inbox, self._people, rooms, self._retention)
         receive = Incoming(api, inbox, self._people, rooms, backfill).receive
