@@ -11,8 +11,9 @@ from summbot.bot import excerpts
 from summbot.bot.context import describe
 from summbot.bot.lanes import Lanes
 from summbot.bot.request import MAX_MESSAGES, Request
-from summbot.cards import Answer, Card, RoomCard, Topic
+from summbot.cards import Answer, Card, Topic
 from summbot.chat import Note, Person, Room
+from summbot.digest.compose import rank_rooms
 from summbot.digest.interfaces import NoMemo
 from summbot.digest.pipeline import Excerpt, Memo, Pipeline
 from summbot.store import Store
@@ -55,12 +56,6 @@ class Telling:
         self.sources |= {(room, None), *((room, topic) for topic in topics)}
 
 
-def _rank(card: RoomCard) -> tuple[bool, bool, float]:
-    needs_reader = any(not line.handled_by for line in card.for_you)
-    decided = any(line.mark == "decision" for topic in card.topics for line in topic.lines)
-    return needs_reader, decided, max((topic.importance for topic in card.topics), default=float("-inf"))
-
-
 class Teller:
     def __init__(self, store: Store, pipeline: Pipeline, lanes: Lanes) -> None:
         self._store = store
@@ -76,7 +71,7 @@ class Teller:
         limit = min(MAX_MESSAGES, _MAX_IN_OVERVIEW // max(1, len(views)))
         for room, view in views.items():
             await self._catch_up(telling, room, view, limit)
-        telling.card = replace(telling.card, rooms=tuple(sorted(telling.card.rooms, key=_rank, reverse=True)))
+        telling.card = replace(telling.card, rooms=rank_rooms(telling.card.rooms))
 
     async def write(self, batch: Sequence[Excerpt], memo: Memo, progress: Progress) -> None:
         try:

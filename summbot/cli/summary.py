@@ -8,6 +8,7 @@ from dataclasses import replace
 from summbot.cards import Card, RoomCard
 from summbot.chat import Export, Message, Note, Person, UserError
 from summbot.cli.period import Period
+from summbot.digest.compose import rank_rooms
 from summbot.digest.excerpt import Excerpt, conversations
 from summbot.digest.interfaces import NoMemo
 from summbot.digest.people import names
@@ -40,7 +41,7 @@ def make_card(
             excerpts = [excerpt for excerpt in excerpts if excerpt.new]
             topics = pipeline.summarize(excerpts, NoMemo())
             rooms.append(pipeline.compose(export.room, excerpts, topics, reader=reader, since=period.shown))
-    card = Card(tuple(sorted(rooms, key=_weight, reverse=True)))
+    card = Card(rank_rooms(rooms))
     if not in_range:
         return replace(card, notices=("There are no messages in that period.",))
     return replace(card, answer=pipeline.answer(query, in_range)) if query else card
@@ -60,10 +61,6 @@ def _excerpt(group: Sequence[Note], new: set[str]) -> Excerpt:
         tuple(note for note in group if note.message.id in new),
         tuple(note for note in group if note.message.id not in new),
     )
-
-
-def _weight(room: RoomCard) -> tuple[bool, float]:
-    return bool(room.for_you), max((topic.importance for topic in room.topics), default=0)
 
 
 def find_room(exports: Sequence[Export], typed: str) -> list[Export]:

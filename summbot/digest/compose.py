@@ -1,6 +1,6 @@
-"""One room's topics, put in order for one reader."""
+"""Topics and rooms, put in order for one reader."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -59,3 +59,21 @@ def compose(
         tuple(sorted(for_you, key=lambda line: bool(line.handled_by))),
         sum(note.message.unreadable for excerpt in excerpts for note in excerpt.new),
     )
+
+
+def needs_reader(room: RoomCard) -> bool:
+    return any(not line.handled_by for line in room.for_you)
+
+
+def has_decision(room: RoomCard) -> bool:
+    return any(line.mark == "decision" for topic in room.topics for line in topic.lines)
+
+
+def rank_rooms(rooms: Iterable[RoomCard]) -> tuple[RoomCard, ...]:
+    """Those that wait for the reader, then those with a decision, each by its weightiest topic."""
+
+    def rank(room: RoomCard) -> tuple[bool, bool, float]:
+        weight = max((topic.importance for topic in room.topics), default=float("-inf"))
+        return needs_reader(room), has_decision(room), weight
+
+    return tuple(sorted(rooms, key=rank, reverse=True))

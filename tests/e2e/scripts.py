@@ -1,5 +1,6 @@
 """What the people in the tests say."""
 
+import random
 from itertools import chain, cycle
 
 CERTIFICATE = [
@@ -25,6 +26,22 @@ LUNCH = [
     "haha",
     "lunch at the usual place",
 ]
+
+
+def long_lunch():
+    """300 messages with enough in them to pass for a conversation."""
+    dice, foods = random.Random(1), ["pizza", "ramen", "tacos", "sushi", "burgers", "curry", "salad"]
+    forms = [
+        "anyone want {} for lunch?",
+        "I had {} yesterday",
+        "the {} place on the corner is great",
+        "{} again? lol",
+        "is the {} truck here today?",
+        "lunch at 12:30?",
+        "count me in",
+        "I'll bring my own lunch today",
+    ]
+    return [dice.choice(forms).format(dice.choice(foods)) for _ in range(300)]
 
 
 def turns(people, texts):

@@ -9,7 +9,7 @@ import pytest_asyncio
 
 from summbot.platforms.slack.connection import ACKNOWLEDGEMENT
 from tests.e2e.chats import unique
-from tests.e2e.scripts import CERTIFICATE, HIRING, LUNCH, turns
+from tests.e2e.scripts import CERTIFICATE, HIRING, LUNCH, long_lunch, turns
 
 pytestmark = [pytest.mark.asyncio(loop_scope="package"), pytest.mark.usefixtures("subscribers")]
 either = pytest.mark.parametrize("chat", ["slack", "matrix"], indirect=True)
@@ -28,7 +28,23 @@ async def subscribers(shared):
         assert "digest is scheduled" in (await chat.ask(room, ana, f"{soon:{form}}")).text
         return chat, ana, said
 
+    async def subscribe_and_be_removed(chat):
+        ben, dee = await chat.people("Ben", "Dee")
+        finance, general = (
+            await chat.room("finance", ben, dee, private=True),
+            await chat.room("all", ben, dee),
+        )
+        await chat.say(finance, ben, "We decided that the offer is 4 million")
+        said = await chat.talk(general, turns([ben], HIRING))
+        form = f"daily {datetime.now(UTC) + timedelta(seconds=80):%H:%M}"
+        for where in (finance, None):  # One digest of that room, and one of all her rooms.
+            assert "digest is scheduled" in (await chat.ask(where, dee, form)).text
+        await chat.remove(finance, ben, dee)
+        return chat, dee, said
+
     return [
+        await subscribe_and_be_removed(shared.slack),
+        await subscribe_and_be_removed(shared.matrix),
         await subscribe(shared.slack, "weekly %a %H:%M", HIRING),
         await subscribe(shared.slack, "daily %H:%M", []),
         await subscribe(shared.matrix, "daily %H:%M", HIRING),
@@ -109,17 +125,18 @@ async def test_an_overview_of_many_rooms_asks_slack_once_who_may_read(world):
 
 
 @either
-async def test_the_overview_puts_a_request_before_a_busy_room(chat):
+async def test_the_overview_puts_a_request_first_and_a_busy_room_on_one_line(chat):
     ana, ben, cy = await chat.people("Ana", "Ben", "Cy")
     social, release = [await chat.room(name, ana, ben, cy) for name in ("social", "release")]
-    await chat.talk(social, turns([ben, cy], LUNCH * 60))
+    await chat.talk(social, turns([ben, cy], LUNCH * 60 if chat.platform == "slack" else long_lunch()))
     await chat.say(release, cy, "The release candidate is built and has passed staging")
     request = await chat.say(release, ben, "we need your sign-off by noon", to=ana)
     card = await chat.ask(None, ana, "all")
     assert "302 messages in 2 rooms" in card.text
     assert card.links[0] == request
-    assert card.text.index("#release") < card.text.index("#social")
-    assert len(card.text[card.text.index("#social") :].splitlines()) <= 8, card.text
+    *_, last = [line for line in card.text.splitlines() if "↗" in line or line.startswith("#")]
+    assert last.startswith("#social · 300 messages"), card.text
+    assert card.text.count("#social") == 1
 
 
 async def test_a_question_gets_a_linked_answer_or_a_plain_no(chat):
@@ -217,10 +234,11 @@ async def test_a_deleted_and_an_unreadable_message_spoil_nothing(world):
     assert set() < set(card.links) <= set(said)
 
 
-async def test_a_digest_comes_once_at_its_time_and_not_when_empty(world, subscribers):
+async def test_a_digest_comes_once_not_when_empty_and_without_a_room_that_was_left(world, subscribers):
+    owed = """SELECT 1 WHERE (SELECT count(*) FROM outbox WHERE cause = 'schedule' AND recipient = ?1)
+        = (SELECT count(*) FROM schedules WHERE person = ?1)"""
     for chat, ana, _ in subscribers:
-        owed = "SELECT 1 FROM outbox WHERE cause = 'schedule' AND recipient = ?"
-        await world.bot.until(lambda chat=chat, ana=ana, owed=owed: chat.rows(owed, ana.id))
+        await world.bot.until(lambda chat=chat, ana=ana: chat.rows(owed, ana.id))
         await chat.settled()
     await world.bot.stop()
     await world.start()
@@ -228,4 +246,5 @@ async def test_a_digest_comes_once_at_its_time_and_not_when_empty(world, subscri
         digests = await chat.news(ana)
         assert len(digests) == (1 if said else 0)
         assert all(set() < set(digest.links) <= set(said) for digest in digests)
+        assert not any(re.search("million|finance", digest.text) for digest in digests)
         assert "digest is stopped" in (await chat.ask(None, ana, "daily off")).text
