@@ -1,7 +1,7 @@
 """The bot, decided once for every platform."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 
 from summbot.bot.bot import Bot
@@ -24,6 +24,7 @@ async def serve(
     notices: Sequence[str] = (),
     *,
     clock: Clock = utc_now,
+    on_start: Callable[[Bot], None] = lambda _: None,
 ) -> None:
     """Run until cancelled, or until a `UserError` stops everything. `notices` go on every card."""
     with ExitStack() as stack:
@@ -35,6 +36,7 @@ async def serve(
                 for platform, store in zip(platforms, stores, strict=True):
                     bot = Bot(Context(settings, platform, store, clock), pipeline, lanes, notices)
                     tasks.create_task(bot.run())
+                    on_start(bot)
         except ExceptionGroup as group:
             first: BaseException = group.subgroup(UserError) or group
             while isinstance(first, ExceptionGroup):

@@ -1,17 +1,17 @@
 """One platform's bot: the inbox that the platform feeds, and the work that goes on behind it."""
 
 import asyncio
-import logging
 import sqlite3
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, timedelta
+from typing import Literal
 
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
 from summbot.bot import schedule
 from summbot.bot.composer import Composer
-from summbot.bot.context import Context, describe
+from summbot.bot.context import Context, describe, utc_now
 from summbot.bot.delivery import Courier
 from summbot.bot.ingest import Ingest
 from summbot.bot.janitor import Janitor
@@ -24,10 +24,11 @@ from summbot.chat import Event, Message, Room
 from summbot.digest.pipeline import Pipeline
 from summbot.store.database import damaged, is_corruption
 
-log = logging.getLogger(__name__)
-
 STORAGE_PAUSE_SECONDS = 2.0
 _LAST_SCRUB_SECONDS = 3
+_PROBED = "bot probed"
+
+Condition = Literal["ok", "connecting", "disconnected", "cannot write"]
 
 
 class Bot:
@@ -45,6 +46,8 @@ class Bot:
             context, Composer(context, teller, self._linker, notices), teller, self._linker
         )
         self._janitor = Janitor(context)
+        self._connection: Condition = "connecting"
+        self._refused_jobs = 0  # Those that wait for the disk.
 
     async def accept(self, events: Sequence[Event], state: Mapping[str, str] | None = None) -> None:
         """On a full disk this waits for space, so the platform moves on only once the events are safe."""
@@ -60,9 +63,20 @@ class Bot:
                 self._precompute.touch(room)
 
         await self._persist(commit)
+        self.context.record.stored(events, self.context.now())
 
     def set_connected(self, connected: bool) -> None:
-        self._connected = connected
+        if connected != (self._connection == "ok"):
+            self._connection = "ok" if connected else "disconnected"
+            self.context.record.connection(connected)
+
+    def condition(self) -> Condition:
+        """Tries a write, as an idle bot would not notice a full disk."""
+        try:
+            self._store.remember({_PROBED: utc_now().isoformat()})
+        except sqlite3.Error:
+            return "cannot write"
+        return "cannot write" if self._refused_jobs else self._connection
 
     async def recall(self, key: str) -> str | None:
         return self._store.recall(key)
@@ -122,5 +136,9 @@ class Bot:
                     raise damaged(self._store.db.path) from None
                 if not isinstance(error, sqlite3.OperationalError):
                     raise
-                log.error("Cannot write to the database (%s). Is the disk full?", describe(error))
-            await asyncio.sleep(STORAGE_PAUSE_SECONDS)
+                self.context.record.storage_failed(describe(error))
+            self._refused_jobs += 1
+            try:
+                await asyncio.sleep(STORAGE_PAUSE_SECONDS)
+            finally:
+                self._refused_jobs -= 1

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
+from summbot.bot.record import Record
 from summbot.bot.request import Request
 from summbot.cards import Platform
 from summbot.config import Settings
@@ -27,6 +28,10 @@ class Context:
     platform: Platform
     store: Store
     now: Clock
+
+    @property
+    def record(self) -> Record:
+        return Record(self.platform.name)
 
     def zone(self, person: str) -> ZoneInfo:
         return self.store.people.preferences(person).zone(self.settings.timezone)

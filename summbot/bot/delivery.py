@@ -1,7 +1,6 @@
 """Empties the outbox: sends each card once, then updates it in place as the model writes."""
 
 import asyncio
-import logging
 import sqlite3
 import time
 from contextlib import suppress
@@ -15,8 +14,6 @@ from summbot.bot.request import Request
 from summbot.bot.teller import Progress, Teller
 from summbot.cards import Direct, Ephemeral, TryLater, Undeliverable
 from summbot.store.outbox import Entry, Stage
-
-log = logging.getLogger(__name__)
 
 GIVE_UP_AFTER = timedelta(hours=12)
 _AT_ONCE: dict[Stage, int] = {"send": 32, "update": 16}
@@ -34,6 +31,7 @@ class Courier:
     def __init__(self, context: Context, composer: Composer, teller: Teller, linker: Linker) -> None:
         self._context = context
         self._outbox = context.store.outbox
+        self._record = context.record
         self._composer = composer
         self._teller = teller
         self._linker = linker
@@ -71,7 +69,7 @@ class Courier:
         try:
             await self._attempt(entry)
         except sqlite3.OperationalError as error:
-            log.error("Cannot write to the database (%s). Is the disk full?", describe(error))
+            self._record.storage_failed(describe(error))
             await asyncio.sleep(_STORAGE_PAUSE_SECONDS)
         finally:
             del self._busy[entry.key]
@@ -85,15 +83,15 @@ class Courier:
             await (self._send if entry.stage == "send" else self._update)(entry, Request.load(entry.request))
             return
         except TryLater as error:
-            log.info("A card will be tried again: %s", error)
+            self._record.failure(entry, "retried", str(error))
             pause = max(error.seconds, min(pause, _LIMITED_PAUSE_SECONDS)) if error.seconds else pause
         except Undeliverable as error:
-            log.warning("A card was dropped: %s", error)
+            self._record.failure(entry, "dropped", str(error))
             self._outbox.close(entry.key)
         except sqlite3.DatabaseError:
             raise
         except Exception as error:
-            log.error("A card failed with %s.", describe(error))
+            self._record.failure(entry, "failed", describe(error))
             if entry.failures + 1 >= _TRIES_AFTER_A_FAULT:
                 self._outbox.close(entry.key)
         self._outbox.postpone(entry.key, self._context.now() + timedelta(seconds=pause))
@@ -123,6 +121,10 @@ class Courier:
                 self._outbox.shown(entry.key, stage, handle, letter.rooms, letter.rest)
                 for room in letter.rooms if request.catches_up else ():
                     self._context.store.positions.caught_up(room, request.person, request.time)
+            if letter.telling:
+                self._record.sent(entry, letter.telling.card, self._context.now())
+            if stage == "done":
+                self._finished(entry, letter)
 
     async def _update(self, entry: Entry, request: Request) -> None:
         """Every version is composed afresh, so it obeys the access and the deletions of its own moment."""
@@ -140,8 +142,13 @@ class Courier:
             await self._context.platform.update(current.handle, letter.page)
             self._outbox.shown(entry.key, "update", current.handle, letter.rooms, letter.rest)
             if not letter.unfinished:
+                self._finished(entry, letter)
                 break
         self._outbox.close(entry.key)
+
+    def _finished(self, entry: Entry, letter: Letter) -> None:
+        if letter.telling:
+            self._record.finished(entry, letter.telling.card, self._context.now())
 
     def _newly_encrypted(self, letter: Letter, entry: Entry) -> bool:
         """The card may stand in a plain chat, if it drew on no encrypted room when it was sent."""

@@ -121,7 +121,7 @@ class Ingest:
                     and abs(each.time - act.time) < _SAME_VISIT
                     for each in commands
                 )
-                self._returns.in_room(act, may_send=not asks)
+                self._returns.in_room(act, may_send=not asks and not self._store.before_restore(act.time))
             case Active():
                 self._returns.online(act.person, act.time)
             case Command():

@@ -74,7 +74,7 @@ class Returns:
         self._store.positions.save(moved)
         if may_send and backlog.messages >= (1 if is_return else rules.min_unread):
             case = self._judge(room, old, backlog, signal.time)
-            self._store.positions.record(signal.person, room.id, case.verdict, signal.time)
+            self._record(case, signal.time)
             if case.verdict.send:
                 self._send(case, until)
 
@@ -83,10 +83,10 @@ class Returns:
         cases = self._absences(person, time)
         due = [case for case in cases if case.verdict.send and self._delivery(case) == "dm"]
         if due:
-            self._store.positions.record(person, due[0].room.id, due[0].verdict, time)
+            self._record(due[0], time)
             self._send(due[0], time)
         elif withheld := [case for case in cases if not case.verdict.send]:
-            self._store.positions.record(person, withheld[0].room.id, withheld[0].verdict, time)
+            self._record(withheld[0], time)
 
     def awaited(self) -> list[str]:
         now = self._context.now()
@@ -111,6 +111,11 @@ class Returns:
         behind = self._store.positions.behind(room.id, times[0]) if len(times) == needed else []
         times = self._store.notes.latest_times(room.id, max(needed, MAX_MESSAGES)) if behind else []
         return [(position, len(times) - bisect_right(times, position.upto)) for position in behind]
+
+    def _record(self, case: _Case, time: datetime) -> None:
+        self._store.positions.record(case.position.person, case.room.id, case.verdict, time)
+        if not case.verdict.send:
+            self._context.record.withheld(case.verdict.rule)
 
     def _backlog(self, position: Position, until: datetime, limit: int) -> Backlog:
         present_since = self._store.rooms.present_since(position.room, position.person)

@@ -46,6 +46,9 @@ def owe_digests(context: Context) -> None:
         stretches = tuple(Stretch(room, plan.covered) for room in rooms)
         request = Request("card", plan.person, now, stretches=stretches, asked=False)
         due = next_time(plan.weekday, plan.at, context.zone(plan.person), now)
+        if store.before_restore(plan.due):  # It may have been sent. The next one covers its time too.
+            store.people.schedule(replace(plan, due=due))
+            continue
         with store.db.transaction():
             context.owe(key_for("digest", plan.person, plan.room, plan.due), "schedule", request)
             store.people.schedule(replace(plan, covered=now, due=due))

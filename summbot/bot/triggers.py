@@ -29,7 +29,8 @@ def cooldown(rules: TriggerSettings) -> timedelta:
 
 def judge(rules: TriggerSettings, back: Return) -> Verdict:
     if objection := next(_objections(rules, back), None):
-        return Verdict(False, objection)
+        rule, reason = objection
+        return Verdict(False, reason, rule)
     return Verdict(
         True,
         f"you were away for {spell(back.away)} (min_away is {spell(rules.min_away)}) and missed"
@@ -37,29 +38,35 @@ def judge(rules: TriggerSettings, back: Return) -> Verdict:
     )
 
 
-def _objections(rules: TriggerSettings, back: Return) -> Iterator[str]:
+def _objections(rules: TriggerSettings, back: Return) -> Iterator[tuple[str, str]]:
+    """Each rule that is not met, by name, with its reason."""
     backlog = back.backlog
     min_words = 2 * rules.min_unread if rules.min_words is None else rules.min_words
     if back.off:
-        yield "you turned cards off"
+        yield "off", "you turned cards off"
     if back.muted:
-        yield "you muted the room"
+        yield "muted", "you muted the room"
     if back.away < rules.min_away:
-        yield f"you had been active there {spell(back.away)} before (min_away is {spell(rules.min_away)})"
+        away, least = spell(back.away), spell(rules.min_away)
+        yield "min_away", f"you had been active there {away} before (min_away is {least})"
     if backlog.messages < rules.min_unread:
-        yield f"you missed only {backlog.messages} of the {rules.min_unread} messages needed (min_unread)"
+        missed = f"{backlog.messages} of the {rules.min_unread} messages"
+        yield "min_unread", f"you missed only {missed} needed (min_unread)"
     if backlog.speakers < rules.min_speakers:
-        yield f"only {backlog.speakers} of the {rules.min_speakers} people needed had spoken (min_speakers)"
+        people = f"{backlog.speakers} of the {rules.min_speakers} people"
+        yield "min_speakers", f"only {people} needed had spoken (min_speakers)"
     if backlog.words < min_words:
-        yield f"the conversation had only {backlog.words} of the {min_words} words needed (min_words)"
+        words = f"{backlog.words} of the {min_words} words"
+        yield "min_words", f"the conversation had only {words} needed (min_words)"
     if back.delay > STALE_AFTER:
-        yield f"I heard of your return {spell(back.delay)} late"
+        yield "late", f"I heard of your return {spell(back.delay)} late"
     if back.quiet:
-        yield "it was within your quiet hours"
+        yield "quiet", "it was within your quiet hours"
     if back.earlier_cards and (latest := min(back.earlier_cards)) < cooldown(rules):
-        yield f"there had been a card {spell(latest)} before (cooldown is {spell(cooldown(rules))})"
+        ago, least = spell(latest), spell(cooldown(rules))
+        yield "cooldown", f"there had been a card {ago} before (cooldown is {least})"
     if sum(age < DAY for age in back.earlier_cards) >= rules.daily_cap:
-        yield f"the limit of {rules.daily_cap} cards a day was reached (daily_cap)"
+        yield "daily_cap", f"the limit of {rules.daily_cap} cards a day was reached (daily_cap)"
 
 
 def within(hours: tuple[time, time], now: time) -> bool:

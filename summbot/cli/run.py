@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import os
-import sys
 import traceback
 from collections.abc import Coroutine
 from contextlib import suppress
@@ -12,6 +11,8 @@ from pathlib import Path
 from summbot.bot import serve
 from summbot.cards import Platform
 from summbot.chat import UserError
+from summbot.cli.logs import choose_log_format
+from summbot.cli.monitor import Monitor
 from summbot.cli.stopping import exit_now, exit_on_signals
 from summbot.cli.trimming import keep_trimming
 from summbot.cli.wiring import load_pipeline
@@ -23,16 +24,26 @@ from summbot.platforms.slack.platform import SlackPlatform
 
 log = logging.getLogger(__name__)
 
+NO_PLATFORM = (
+    "No platform is set up. Run `summbot init`, or fill in `slack` or `matrix` in the file that"
+    " --config names."
+)
+
 
 def run_bot(config: Path | None) -> None:
     settings = load_settings(config)
+    choose_log_format(settings.log_format)
+    exit_now(_outcome(settings))
+
+
+def _run(settings: Settings) -> None:
     if not (settings.slack or settings.matrix):
-        raise UserError(
-            "No platform is set up. Fill in `slack` or `matrix` as config.example.yaml shows, "
-            "and pass that file with --config."
-        )
+        raise UserError(NO_PLATFORM)
     keep_trimming()
-    log.info("Loading the models.")
+    monitor = Monitor()
+    if settings.monitor.enabled:
+        monitor.listen(settings.monitor.listen)
+    log.info("Loading the models.", extra={"event": "loading"})
     model = settings.model
     load_writer = (lambda *_, **__: remote_writer(model)) if model.broker else load_seq2seq
     pipeline, notices = load_pipeline(model.name, threads=model.threads, load_writer=load_writer)
@@ -40,10 +51,11 @@ def run_bot(config: Path | None) -> None:
 
     async def start() -> None:
         platforms = _platforms(settings)
-        log.info("Starting on %s.", " and ".join(platform.name.title() for platform in platforms))
-        await serve(settings, platforms, pipeline, notices)
+        names = " and ".join(platform.name.title() for platform in platforms)
+        log.info("Starting on %s.", names, extra={"event": "starting"})
+        await serve(settings, platforms, pipeline, notices, on_start=monitor.watch)
 
-    exit_now(_outcome(start()))
+    asyncio.run(_until_signalled(start()))
 
 
 def _platforms(settings: Settings) -> list[Platform]:
@@ -55,17 +67,19 @@ def _platforms(settings: Settings) -> list[Platform]:
     return platforms
 
 
-def _outcome(bot: Coroutine[None, None, None]) -> int:
+def _outcome(settings: Settings) -> int:
     try:
-        asyncio.run(_until_signalled(bot))
+        _run(settings)
     except UserError as error:
-        log.error("%s", error)
+        log.error("%s", error, extra={"event": "stopped", "status": 2})
         return 2
-    except Exception as error:
-        traceback.print_tb(error.__traceback__, file=sys.stderr)  # The error's own text may quote a message.
-        log.error("Stopped by an unexpected %s.", type(error).__name__)
+    except Exception as error:  # Its own text may quote a message.
+        frames = traceback.extract_tb(error.__traceback__)
+        trail = " > ".join(f"{'/'.join(Path(each.filename).parts[-2:])}:{each.lineno}" for each in frames)
+        name = type(error).__name__
+        log.error("Stopped by an unexpected %s at %s.", name, trail, extra={"event": "stopped", "status": 1})
         return 1
-    log.info("Stopped.")
+    log.info("Stopped.", extra={"event": "stopped", "status": 0})
     return 0
 
 

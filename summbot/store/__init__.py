@@ -25,7 +25,7 @@ _PREFIX = "history-"
 
 class Store:
     def __init__(self, data_dir: Path, platform: str) -> None:
-        self.db = Database(data_dir / f"{_PREFIX}{platform}.db")
+        self.db = Database(history_in(data_dir, platform))
         self.changes = Changes(self.db)
         self.cache = Cache(data_dir / f"summaries-{platform}", self.changes)
         self.rooms = Rooms(self.db, self.changes)
@@ -60,6 +60,11 @@ class Store:
                 return found
         return []
 
+    def ratings(self) -> tuple[int, int]:
+        """How many stand as useful, and how many as not."""
+        useful, not_useful = self.db.row("SELECT total(useful), total(NOT useful) FROM feedback")
+        return int(useful), int(not_useful)
+
     def size(self) -> int:
         size: int = self.db.value("PRAGMA page_count") * self.db.value("PRAGMA page_size")
         return size
@@ -78,15 +83,24 @@ def _slug(name: str) -> str:
     return "-".join(name.casefold().split())
 
 
+def history_in(data_dir: Path, platform: str) -> Path:
+    return data_dir / f"{_PREFIX}{platform}.db"
+
+
+def platforms_in(data_dir: Path) -> list[str]:
+    """The platforms that have a history there."""
+    return [path.stem.removeprefix(_PREFIX) for path in sorted(data_dir.glob(f"{_PREFIX}*.db"))]
+
+
 def forget(data_dir: Path, *, user: str | None = None, room: str | None = None) -> int:
     """Erase a person (by id) or a room (by id or name), and return the number of messages erased.
 
     A bot may be running meanwhile.
     """
-    platforms = [path.stem.removeprefix(_PREFIX) for path in sorted(data_dir.glob(f"{_PREFIX}*.db"))]
+    platforms = platforms_in(data_dir)
     if not platforms:
         raise UserError(f"{data_dir} holds no history. Check data_dir.")
-    erased, found = 0, False
+    erased, found, now = 0, False, datetime.now(UTC)
     for platform in platforms:
         with closing(Store(data_dir, platform)) as store:
             rooms = store.rooms_called(room) if room else []
@@ -97,20 +111,20 @@ def forget(data_dir: Path, *, user: str | None = None, room: str | None = None) 
             known = user if user and store.eraser.knows(user) else None
             if known or rooms:
                 found = True
-                erased += _erase(store, known, rooms)
+                erased += erase(store, {known: now} if known else {}, {room.id: now for room in rooms})
     if not found:
         raise UserError("Nothing is stored about that. Give a person's id, or a room's id or name.")
     return erased
 
 
-def _erase(store: Store, person: str | None, rooms: list[Room]) -> int:
-    now = datetime.now(UTC)
+def erase(store: Store, people: Mapping[str, datetime], rooms: Mapping[str, datetime]) -> int:
+    """Down to the bytes. What each said up to the time given is not stored again."""
     try:
         with store.db.transaction():
-            erased = store.eraser.person(person, now) if person else 0
-            for room in rooms:
-                erased += store.eraser.messages_of(room.id)
-                store.eraser.bar(room.id, now)
+            erased = sum(store.eraser.person(person, time) for person, time in people.items())
+            for room, time in rooms.items():
+                erased += store.eraser.messages_of(room)
+                store.eraser.bar(room, time)
         store.cache.sweep()
         for _ in store.eraser.scrub():
             pass

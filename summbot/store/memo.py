@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 import diskcache
 from diskcache.core import MODE_RAW
+from prometheus_client import Counter
 
 from summbot.store.changes import WHOLE_ROOM, Changes
 from summbot.store.database import private_folder
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 LIFETIME = timedelta(days=14)
+_LOOKUPS = Counter("summbot_cache_lookups", "Lookups in the cache of summaries.", ["result"])
 _FAULTS = (sqlite3.Error, OSError, ValueError, TypeError, diskcache.Timeout)
 
 
@@ -93,6 +95,7 @@ class Cache:
 
     def get(self, key: str) -> str | None:
         value: str | None = self._use(lambda cache: cache.get(key))
+        _LOOKUPS.labels("miss" if value is None else "hit").inc()
         return value
 
     def put(self, key: str, value: str, room: str, topic: str, mark: int) -> None:

@@ -103,6 +103,10 @@ class Notes:
     def rooms_to_read(self) -> list[str]:
         return [row[0] for row in self._db.rows("SELECT DISTINCT room FROM notes WHERE reader IS NULL")]
 
+    def total_to_read(self) -> int:
+        count: int = self._db.value("SELECT count(*) FROM notes WHERE reader IS NULL")
+        return count
+
     def count_to_read(self, view: View, limit: int) -> int:
         count: int = self._db.value(
             """SELECT count(*) FROM

@@ -66,6 +66,10 @@ class Outbox:
         due = self._db.value("SELECT min(due) FROM outbox WHERE stage != 'done' AND due > ?", now)
         return moment(due) if due else None
 
+    def count(self, stage: Stage) -> int:
+        count: int = self._db.value("SELECT count(*) FROM outbox WHERE stage != 'done' AND stage = ?", stage)
+        return count
+
     def by_handle(self, handle: str) -> Entry | None:
         return next(
             iter(self._entries("handle = ? AND request != '' ORDER BY rowid DESC LIMIT 1", handle)), None

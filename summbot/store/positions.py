@@ -22,6 +22,7 @@ class Position:
 class Verdict:
     send: bool
     reason: str
+    rule: str = ""  # The name of the one that objected. It is not stored.
 
 
 def _position(row: Any) -> Position:

@@ -27,6 +27,9 @@ class Bot:
         self.events += events
         self.state |= state or {}
 
+    def set_connected(self, connected):
+        self.connected = connected
+
     async def recall(self, key):
         return self.state.get(key)
 

@@ -13,6 +13,7 @@ from signedjson.sign import SignatureVerifyException, verify_signed_json
 
 from summbot.cards import Direct, InRoom, TryLater, Undeliverable
 from summbot.chat import Command, Deleted, Edited, Joined, Posted, UserError
+from summbot.platforms.matrix.checks import check_keys
 from summbot.platforms.matrix.server import Server
 from tests.matrix.harness import Bot, page
 from tests.matrix.homeserver import Homeserver, User
@@ -93,7 +94,8 @@ async def test_the_device_is_cross_signed_and_stays_the_same(bot, register):
         await bot.stop()
         if lose_everything:
             shutil.rmtree(bot.folder)
-        report = await bot.build().check()
+        await bot.start()
+        report = await check_keys(bot.platform._settings, bot.folder)
         keys = await published(ana, bot)
         assert len(keys["device_keys"][bot.id]) == devices
         (device,) = [device for id_, device in keys["device_keys"][bot.id].items() if id_ in report]
@@ -135,13 +137,14 @@ async def test_one_time_keys_are_refilled_from_none(bot, register):
 
 @pytest.mark.parametrize("remains", [b"", b"not a database" * 100])
 async def test_a_lost_key_store_stops_the_start(idle_bot, remains):
-    await idle_bot.build().check()
+    await (await idle_bot.start()).stop()
     (store,) = idle_bot.folder.glob("keys-*.db")
     store.write_bytes(remains)
     with pytest.raises(UserError, match=r"from a backup, or delete .*login\.json"):
         await idle_bot.start()
     (idle_bot.folder / "login.json").unlink()
-    assert (await idle_bot.build().check()).endswith(", cross-signed")
+    await idle_bot.start()
+    assert (await check_keys(idle_bot.platform._settings, idle_bot.folder)).endswith(", cross-signed")
 
 
 async def test_refused_credentials_stop_the_bot(idle_bot):

@@ -16,6 +16,7 @@ from nio.store import SqliteStore
 from peewee import OperationalError
 
 from summbot.cards import TryLater
+from summbot.platforms.matrix.restored import RENEWED
 from summbot.platforms.matrix.server import Server
 from summbot.platforms.matrix.translate import SPOKEN, Json, dig, items, mapping, string
 
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 for library in ("nio", "peewee"):  # They log whole events and stored keys.
     logging.getLogger(library).setLevel(logging.CRITICAL + 1)
 
+_PEOPLE_AT_ONCE = 20
 _NO_SPACE = "the encryption keys cannot be written. Is the disk full?"
 
 
@@ -31,11 +33,15 @@ class KeysLost(Exception):
     """The key store is not the one that this device published."""
 
 
+def key_store(folder: Path, device: str) -> Path:
+    return folder / f"keys-{quote(device, safe='')}.db"
+
+
 class Crypto:
     def __init__(self, server: Server, user: str, device: str, folder: Path) -> None:
         self._server = server
         self._sharing = asyncio.Lock()
-        path = folder / f"keys-{quote(device, safe='')}.db"
+        path = key_store(folder, device)
         path.touch(0o600)
         try:
             self._olm = Olm(user, device, SqliteStore(user, device, str(folder), database_name=path.name))
@@ -51,13 +57,21 @@ class Crypto:
     def close(self) -> None:
         self._database.close()
 
-    async def publish(self) -> None:
+    async def verify(self) -> bool:
+        """Whether the server already has this device's keys. Raises `KeysLost` if it has others."""
         user, device = self._olm.user_id, self._olm.device_id
         answer = await self._server.post("keys", "query", body={"device_keys": {user: [device]}})
         published = string(answer, "device_keys", user, device, "keys", f"ed25519:{device}")
         if published not in ("", self._olm.account.identity_keys["ed25519"]):
             raise KeysLost
-        self._olm.account.shared = bool(published)
+        return bool(published)
+
+    async def publish(self) -> None:
+        self._olm.account.shared = await self.verify()
+        if self._was_restored():  # Use up the server's one-time keys: the backup may lack their other halves.
+            claim = {"one_time_keys": {self._olm.user_id: {self._olm.device_id: "signed_curve25519"}}}
+            for _ in range(await self._keys_left()):
+                await self._server.post("keys", "claim", body=claim)
         await self._refill()
 
     def receive(self, sync: Json) -> None:
@@ -82,6 +96,41 @@ class Crypto:
         left = mapping(sync, "device_one_time_keys_count").get("signed_curve25519", 0)
         if left < self._olm.account.max_one_time_keys:
             await self._refill()
+        await self._unwedge()
+
+    async def renew_channels(self, people: Collection[str]) -> None:
+        """After a restore, once the waiting key messages are read and before anything is sent.
+
+        The Olm sessions may have been used since the backup. Going on with them would use keys twice,
+        and neither side could read the other.
+        """
+        if not self._was_restored():
+            return
+        done = {person for (person,) in self._database.execute_sql(f"SELECT person FROM {RENEWED}")}
+        if not done:
+            with self._saving():
+                self._database.execute_sql("DELETE FROM olmsessions")
+                self._olm.session_store = self._olm.store.load_sessions()
+                self._note_renewed([self._olm.user_id])
+        left = sorted({*people} - done - {self._olm.user_id})
+        for start in range(0, len(left), _PEOPLE_AT_ONCE):
+            some, known = left[start : start + _PEOPLE_AT_ONCE], self._olm.device_store
+            await self._query(some)
+            self._olm.wedged_devices = [each for user in some for each in known.active_user_devices(user)]
+            await self._unwedge()
+            self._note_renewed(some)
+        with self._saving():
+            self._database.execute_sql(f"DROP TABLE {RENEWED}")
+
+    def _was_restored(self) -> bool:
+        return bool(self._database.table_exists(RENEWED))
+
+    def _note_renewed(self, people: Collection[str]) -> None:
+        with self._saving(), self._database.atomic():
+            for person in people:
+                self._database.execute_sql(f"INSERT INTO {RENEWED} VALUES (?)", (person,))
+
+    async def _unwedge(self) -> None:
         if self._olm.wedged_devices:
             await self._claim(self._olm.get_users_for_key_claiming())
             self._olm.wedged_devices.clear()
@@ -111,13 +160,16 @@ class Crypto:
 
     async def devices(self, people: Collection[str]) -> set[tuple[str, str]]:
         """Asked anew for each card, so that a device that has signed out gets no more keys."""
-        answer = await self._server.post("keys", "query", body={"device_keys": {p: [] for p in people}})
-        if not self._learn(KeysQueryResponse, answer):
+        if (answer := await self._query(people)) is None:
             raise TryLater("the recipient's list of devices is malformed")
         found = {(p, device.id) for p in people for device in self._olm.device_store.active_user_devices(p)}
         if not found and answer.get("failures"):
             raise TryLater("the recipient's server did not list their devices")
         return found
+
+    async def _query(self, people: Collection[str]) -> Json | None:
+        answer = await self._server.post("keys", "query", body={"device_keys": {p: [] for p in people}})
+        return answer if self._learn(KeysQueryResponse, answer) else None
 
     async def encrypt(self, room: str, people: Collection[str], content: Json) -> Json:
         async with self._sharing:
@@ -162,9 +214,12 @@ class Crypto:
             return False
         return True
 
-    async def _refill(self) -> None:
+    async def _keys_left(self) -> int:
         counts = mapping(await self._server.post("keys", "upload", body={}), "one_time_key_counts")
-        self._olm.uploaded_key_count = counts.get("signed_curve25519", 0)
+        return int(counts.get("signed_curve25519", 0))
+
+    async def _refill(self) -> None:
+        self._olm.uploaded_key_count = await self._keys_left()
         if self._olm.should_upload_keys:
             keys = self._olm.share_keys()
             with self._saving():

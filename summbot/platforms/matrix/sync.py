@@ -82,17 +82,25 @@ class Follower:
                 self._crypto.receive(sync)
             timelines = await self._read(sync)
             await self._commit(sync, timelines)
+            self._syncs += 1
+            if self._crypto and self._syncs == SYNCS_TO_CATCH_UP:
+                await self._crypto.renew_channels(self._correspondents())
         except Exception:
             self._syncs = 0
             caught_up.clear()
+            self._inbox.set_connected(False)
             raise
-        self._syncs += 1
         if self._syncs >= SYNCS_TO_CATCH_UP:
             caught_up.set()
+            self._inbox.set_connected(True)
         for timeline in timelines:
             await timeline.acknowledge()
         if self._crypto:
             await self._crypto.maintain(sync)
+
+    def _correspondents(self) -> set[str]:
+        rooms = [room for room in self._rooms.values() if room.encrypted]
+        return {person for room in rooms for person in (*room.members, room.peer) if person}
 
     async def _read(self, sync: Json) -> list[Timeline]:
         """All that may fail comes first and works on copies, so that a failed sync can be repeated."""
