@@ -2,6 +2,7 @@
 
 import io
 import os
+import shlex
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -23,6 +24,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
+DEFAULT_CONFIG = Path("config.yaml")
 ConfigFile = Annotated[
     Path | None,
     Option("--config", metavar="FILE", help="The settings. Default: ./config.yaml, if there is one."),
@@ -39,6 +41,12 @@ class Length(StrEnum):
     BRIEF = "brief"
     NORMAL = "normal"
     DETAILED = "detailed"
+
+
+class Audience(StrEnum):
+    STANDARD = "standard"
+    PLAIN = "plain"
+    EXPERT = "expert"
 
 
 @app.command()
@@ -66,6 +74,12 @@ def summarize(
         str | None, Option(metavar="NAME", help="flan-t5 (the default), pegasus, a hub id or a folder.")
     ] = None,
     length: Annotated[Length, Option(case_sensitive=False, help="How much to tell.")] = Length.NORMAL,
+    audience: Annotated[
+        Audience, Option(case_sensitive=False, help="Whom to word it for. Needs an endpoint.")
+    ] = Audience.STANDARD,
+    config: Annotated[
+        Path | None, Option(metavar="FILE", help="Have this file's endpoint write. Not read by default.")
+    ] = None,
     output: Annotated[
         Output, Option("--format", case_sensitive=False, help="How to print it.")
     ] = Output.TEXT,
@@ -86,7 +100,66 @@ def summarize(
         model=model,
         output=output.value,
         length=length.value,
+        audience=audience.value,
+        config=config,
     )
+
+
+@app.command()
+def init(
+    slack: Annotated[bool, Option("--slack", help="Set up Slack.")] = False,
+    matrix: Annotated[bool, Option("--matrix", help="Set up Matrix.")] = False,
+    homeserver: Annotated[str | None, Option(metavar="URL", help="The Matrix server.")] = None,
+    user_id: Annotated[str | None, Option(metavar="ID", help="The bot's Matrix id.")] = None,
+    timezone: Annotated[str | None, Option(metavar="ZONE", help="Such as Europe/Berlin.")] = None,
+    data_dir: Annotated[Path | None, Option(metavar="DIR", help="Where the bot keeps its data.")] = None,
+    config: Annotated[Path, Option(metavar="FILE", help="The file to write.")] = DEFAULT_CONFIG,
+    force: Annotated[bool, Option("--force", help="Replace the file if it exists.")] = False,
+) -> None:
+    """Write a config, asking for what the flags leave out.
+
+    A secret is asked for without echo, or taken from SUMMBOT_SLACK__APP_TOKEN, SUMMBOT_SLACK__BOT_TOKEN,
+    SUMMBOT_MATRIX__PASSWORD or SUMMBOT_MATRIX__ACCESS_TOKEN.
+    """
+    from summbot.cli.init import write_config
+
+    write_config(
+        config,
+        slack=slack,
+        matrix=matrix,
+        homeserver=homeserver,
+        user_id=user_id,
+        timezone=timezone,
+        data_dir=data_dir,
+        force=force,
+    )
+    option = "" if config == DEFAULT_CONFIG else f" --config {shlex.quote(str(config))}"
+    print(f"Next: `summbot doctor{option}`, then `summbot run{option}`.")
+
+
+@app.command()
+def doctor(config: ConfigFile = None) -> None:
+    """Check the config, disk, logins, keys, models and broker.
+
+    Models that are missing are fetched. The bot may be running meanwhile.
+    """
+    from summbot.cli.doctor import examine
+
+    raise typer.Exit(0 if examine(_or_default(config)) else 1)
+
+
+@app.command()
+def fetch(
+    folder: Annotated[
+        Path | None, Argument(metavar="[DIR]", help="A folder to copy elsewhere. Default: the model cache.")
+    ] = None,
+    model: Annotated[str | None, Option(metavar="NAME", help="Default: model.name in the config.")] = None,
+    config: ConfigFile = None,
+) -> None:
+    """Download and convert the models ahead of time."""
+    from summbot.cli.fetch import fetch_models
+
+    fetch_models(folder, model, _or_default(config))
 
 
 @app.command()
@@ -132,12 +205,40 @@ def forget(
     print(f"Erased {erased:,} message{'s' * (erased != 1)}.")
 
 
+@app.command()
+def backup(
+    file: Annotated[Path, Argument(metavar="FILE", help="The ZIP file to make.")], config: ConfigFile = None
+) -> None:
+    """Copy the history, the Matrix login and its keys to one file.
+
+    The bot may be running meanwhile.
+    """
+    from summbot.cli.backup import back_up
+
+    back_up(file, _or_default(config))
+
+
+@app.command()
+def restore(
+    file: Annotated[Path, Argument(metavar="FILE", help="Made by summbot backup.")],
+    replace: Annotated[bool, Option("--replace", help="Move aside the data that is there now.")] = False,
+    config: ConfigFile = None,
+) -> None:
+    """Put a backup into data_dir.
+
+    Stop the bot first.
+    """
+    from summbot.cli.backup import restore_from
+
+    restore_from(file, _or_default(config), replace=replace)
+
+
 app.add_typer(train_app, name="train")
 app.command("eval")(evaluate)
 
 
 def _or_default(config: Path | None) -> Path | None:
-    return config or next(filter(Path.is_file, [Path("config.yaml")]), None)
+    return config or (DEFAULT_CONFIG if DEFAULT_CONFIG.is_file() else None)
 
 
 def quieten_blas() -> None:

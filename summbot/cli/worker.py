@@ -5,6 +5,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from summbot.chat import UserError
+from summbot.cli.logs import choose_log_format
 from summbot.config import ModelSettings, load_settings
 from summbot.digest.interfaces import Writer
 from summbot.models.seq2seq import load_seq2seq, seq2seq_folder
@@ -30,11 +31,43 @@ def remote_writer(settings: ModelSettings) -> Writer:
     return writer
 
 
-def run_worker(config: Path | None) -> int:
-    settings = load_settings(config).model
+def check_broker(settings: ModelSettings) -> str:
     url = _broker_url(settings)
+    from redis import AuthenticationError, RedisError
+
+    from summbot.models.remote import Broker
+
+    try:
+        with Broker(url, "doctor", settings.timeout.total_seconds()).redis as client:
+            client.ping()
+    except AuthenticationError:
+        raise UserError("The broker refused the password. Correct it in model.broker.") from None
+    except RedisError as error:  # Its text may quote the URL.
+        raise UserError(
+            f"Cannot use the broker ({type(error).__name__}). Start it, or correct model.broker."
+        ) from None
+    return "it answers"
+
+
+def check_workers(settings: ModelSettings) -> str:
+    writer = remote_writer(settings)
+    from summbot.models.remote import WorkersUnavailable
+
+    try:
+        writer.generate(["Hello."], max_tokens=1)
+    except WorkersUnavailable as error:
+        raise UserError(f"Cannot use the workers: {error}") from None
+    except RuntimeError:
+        raise UserError("A worker's model failed. See its log, and run `summbot doctor` there.") from None
+    return f"one answered for {writer.identity}"
+
+
+def run_worker(config: Path | None) -> int:
+    settings = load_settings(config)
+    choose_log_format(settings.log_format)
+    url = _broker_url(settings.model)
     from summbot.models.remote import work
 
-    model = load_seq2seq(settings.name, threads=settings.threads)
+    model = load_seq2seq(settings.model.name, threads=settings.model.threads)
     log.info("Waiting for work for %s.", model.identity)
-    return work(model, url, settings.timeout.total_seconds())
+    return work(model, url, settings.model.timeout.total_seconds())

@@ -48,10 +48,10 @@ async def test_calling_every_method_in_the_source_takes_exactly_its_scopes(slack
     private = slack.add_channel("finance", [ana, partner], private=True)
     for number in range(MANY_STRANGERS):
         slack.post(room, slack.add_user(f"Guest{number}"), "hello")
-    slack.post(private, ana, "again", thread=slack.post(private, ana, "hello"))
+    slack.post(private, partner, "again", thread=slack.post(private, ana, "hello"))
     inbox.waiting = [ana]
     async with running(slack, inbox) as platform:
-        slack.react(room, slack.post(room, slack.add_user("Newcomer"), "hello"), ana)
+        slack.react(room, slack.post(room, ana, "hello"), ana)
         await slack.command(room, ana)
         for to in (Ephemeral(room, ana), Home(ana), InRoom(private), Direct(ana)):
             handle = await platform.send(to, page(), str(to), again=True)

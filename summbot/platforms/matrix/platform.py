@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from summbot.cards import Destination, Direct, Ephemeral, Home, Page, TryLater, Undeliverable
-from summbot.chat import Inbox, Person, UserError
+from summbot.chat import Inbox, Person
 from summbot.config import MatrixSettings
 from summbot.platforms.matrix.crypto import Crypto, KeysLost
 from summbot.platforms.matrix.login import keys_lost, make_private, sign_in, signed_out
@@ -41,7 +41,7 @@ class MatrixPlatform:
 
     async def run(self, inbox: Inbox) -> None:
         async with AsyncExitStack() as stack:
-            server, crypto, _ = await self._persist(lambda: stack.enter_async_context(self._connection()))
+            server, crypto = await self._persist(lambda: stack.enter_async_context(self._connection()))
             follower = Follower(server, crypto, self._settings, self._retention, inbox, self._rooms)
             await self._persist(follower.resume)
             self._server, self._sender = server, Sender(server, crypto, self._settings.user_id, self._rooms)
@@ -49,16 +49,6 @@ class MatrixPlatform:
             log.info("Connected to Matrix as %s", self._settings.user_id)
             while True:
                 await self._persist(lambda: follower.step(self._caught_up))
-
-    async def check(self) -> str:
-        """Try the login and the keys once, and say how they stand. Not while `run` uses the same folder."""
-        try:
-            async with self._connection() as (_, _, report):
-                return report
-        except (TryLater, Undeliverable) as error:
-            raise UserError(
-                f"Cannot use {self._settings.homeserver}: {error}. Check matrix.homeserver."
-            ) from None
 
     async def me(self) -> Person:
         return Person(self._settings.user_id, (await self.person(self._settings.user_id)).name, is_bot=True)
@@ -96,11 +86,11 @@ class MatrixPlatform:
         return self._rooms[room].servers() if room in self._rooms else [server_of(self._settings.user_id)]
 
     @asynccontextmanager
-    async def _connection(self) -> AsyncIterator[tuple[Server, Crypto | None, str]]:
+    async def _connection(self) -> AsyncIterator[tuple[Server, Crypto | None]]:
         settings, folder = self._settings, self._folder
         make_private(folder)
         async with AsyncExitStack() as stack:
-            server, crypto, keys = Server(settings.homeserver), None, "encryption is off"
+            server, crypto = Server(settings.homeserver), None
             stack.push_async_callback(server.close)
             device = await sign_in(server, settings, folder)
             if settings.encryption:
@@ -110,9 +100,8 @@ class MatrixPlatform:
                     await crypto.publish()
                 except KeysLost:
                     raise keys_lost(settings, folder, device) from None
-                signed = await cross_sign(server, settings, folder, device)
-                keys = "cross-signed" if signed else "not cross-signed"
-            yield server, crypto, f"{settings.user_id}, device {device}, {keys}"
+                await cross_sign(server, settings, folder, device)
+            yield server, crypto
 
     async def _persist(self, attempt: Callable[[], Awaitable[T]]) -> T:
         pause = FIRST_PAUSE

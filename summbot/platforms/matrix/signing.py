@@ -17,7 +17,7 @@ from summbot.platforms.matrix.translate import Json, mapping, string
 log = logging.getLogger(__name__)
 
 
-async def cross_sign(server: Server, settings: MatrixSettings, folder: Path, device: str) -> bool:
+async def cross_sign(server: Server, settings: MatrixSettings, folder: Path, device: str) -> None:
     user, path = settings.user_id, folder / "cross-signing.json"
     if not (seeds := read_secret(path)):
         seeds = {usage: b64encode(secrets.token_bytes(32)).decode() for usage in ("master", "self_signing")}
@@ -39,14 +39,13 @@ async def cross_sign(server: Server, settings: MatrixSettings, folder: Path, dev
                 error,
                 path,
             )
-            return False
+            return
     keys = mapping(published, "device_keys", user, device)
     if signer_id not in mapping(keys, "signatures", user):
         keys.pop("unsigned", None)
         await server.post(
             "keys", "signatures", "upload", body={user: {device: sign_json(keys, user, signer)}}
         )
-    return True
 
 
 async def is_cross_signed(server: Server, user: str, device: str) -> bool:
