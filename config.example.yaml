@@ -15,9 +15,17 @@ monitor:
 model:
   name: flan-t5  # A preset (flan-t5, pegasus), a Hugging Face id or a folder.
   threads: 0     # 0 uses every core.
+  device: cpu    # Or cuda, to write on an NVIDIA GPU.
   timeout: 60s   # After this long on one batch, cards keep their quotes and say so.
   workers: 4     # With a broker: how many workers to keep busy.
 #   broker: redis://127.0.0.1:6379/0  # Leaves the writing to `summbot worker`. See docs/workers.md.
+
+# A larger model on an OpenAI-compatible server, which is then sent the messages. See docs/endpoint.md.
+# endpoint:
+#   url: http://127.0.0.1:11434/v1
+#   model: ...    # As the server names it.
+#   key: ...      # If the server wants one.
+#   timeout: 40s  # For one topic. It must be less than model.timeout.
 
 # A person who comes back gets a card only when every rule passes.
 triggers:

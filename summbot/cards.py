@@ -9,6 +9,7 @@ from summbot.chat import Button, Inbox, Message, Person, Room
 Kind = Literal["summary", "quote"]
 Mark = Literal["decision", "action", "question"]
 Length = Literal["brief", "normal", "detailed"]
+Audience = Literal["standard", "plain", "expert"]
 Style = Literal["plain", "strong", "muted"]
 Role = Literal["heading", "body", "footer"]
 
@@ -31,6 +32,11 @@ class Line:
     mark: Mark | None = None
     owner: str | None = None  # Of an action.
     handled_by: str | None = None  # Of a request that someone else has answered.
+    also: tuple[Ref, ...] = ()  # The speaker's later messages that a written sentence rests on too.
+
+    @property
+    def sources(self) -> tuple[Ref, ...]:
+        return self.source, *self.also
 
     @property
     def spoken(self) -> str:
@@ -46,7 +52,8 @@ class Topic:
     importance: float
     highlights: tuple[Line, ...] = ()  # Every decision, action and open question, in `lines` or not.
     details: tuple[Line, ...] = ()  # What a detailed card shows in place of `lines`.
-    status: Literal["final", "pending", "failed", "foreign"] = "final"  # Or why no model wrote for it.
+    # Or why no model wrote for it. With "fallback", only the larger model failed.
+    status: Literal["final", "pending", "failed", "foreign", "fallback"] = "final"
 
 
 @dataclass(frozen=True, slots=True)

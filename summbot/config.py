@@ -3,7 +3,7 @@
 import difflib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import timedelta
 from itertools import count
 from pathlib import Path
@@ -20,6 +20,7 @@ from pydantic import (
     Field,
     SecretStr,
     ValidationError,
+    WrapValidator,
     model_validator,
 )
 from pydantic_core import ErrorDetails
@@ -67,6 +68,26 @@ def _url(url: str) -> str:
     return url
 
 
+def _endpoint(url: str) -> str:
+    parts = urlsplit(_url(url))
+    if parts.query or parts.fragment or not re.fullmatch(r"(\[[\w:.]+\]|[\w.-]+)(:\d{1,5})?", parts.netloc):
+        raise ValueError("write a URL such as http://127.0.0.1:11434/v1, and put any key in endpoint.key")
+    base = url.rstrip("/").removesuffix("/chat/completions")
+    return base if parts.path.strip("/") else base + "/v1"
+
+
+def _header(key: SecretStr) -> SecretStr:
+    if not re.fullmatch(r"[!-~]+", key.get_secret_value()):
+        raise ValueError("write the key alone, without spaces or the word Bearer")
+    return key
+
+
+def _verbatim(value: object, check: Callable[[object], SecretStr]) -> SecretStr:
+    """A password may begin or end with a space."""
+    checked = check(value)
+    return SecretStr(value) if isinstance(value, str) else checked
+
+
 def _broker(url: SecretStr) -> SecretStr:
     if not re.fullmatch(
         r"rediss?://([^/@]*@)?(\[[\w:]+\]|[\w.-]+)(:\d{1,5})?(/\d*)?", url.get_secret_value()
@@ -109,9 +130,17 @@ class _Section(BaseModel):
 class ModelSettings(_Section):
     name: str = Field("flan-t5", min_length=1)
     threads: int = Field(0, ge=0, le=1024)  # 0 uses every core.
+    device: Literal["cpu", "cuda"] = "cpu"  # Of the writer alone.
     timeout: Duration = Field(timedelta(seconds=60), gt=timedelta(0))
     broker: Annotated[SecretStr, AfterValidator(_broker)] | None = None  # Unset: no workers.
     workers: int = Field(4, ge=1, le=256)  # How many the bot tries to keep busy.
+
+
+class EndpointSettings(_Section):
+    url: Annotated[str, AfterValidator(_endpoint)]
+    model: str = Field(min_length=1)
+    key: Annotated[SecretStr, AfterValidator(_header)] | None = None
+    timeout: Duration = Field(timedelta(seconds=40), gt=timedelta(0))  # For one topic.
 
 
 class MonitorSettings(_Section):
@@ -153,7 +182,7 @@ class SlackSettings(_Section):
 class MatrixSettings(_Section):
     homeserver: Annotated[str, AfterValidator(_url), AfterValidator(lambda url: url.rstrip("/"))]
     user_id: Annotated[str, AfterValidator(_user_id)]
-    password: SecretStr | None = None
+    password: Annotated[SecretStr, WrapValidator(_verbatim)] | None = None
     access_token: SecretStr | None = None
     # User ids and server names. Empty: the bot's own server.
     invite_from: Annotated[list[str], NoDecode, BeforeValidator(_items)] = []
@@ -184,6 +213,7 @@ class Settings(BaseSettings):
     log_format: Annotated[Literal["text", "json"], _ANY_CASE] = "text"
     monitor: MonitorSettings = MonitorSettings()
     model: ModelSettings = ModelSettings()
+    endpoint: EndpointSettings | None = None
     triggers: TriggerSettings = TriggerSettings()
     rooms: dict[str, RoomSettings] = {}
     slack: SlackSettings | None = None
@@ -199,6 +229,12 @@ class Settings(BaseSettings):
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
         return env_settings, init_settings
+
+    @model_validator(mode="after")
+    def _gives_up_in_time(self) -> Self:
+        if self.endpoint and self.endpoint.timeout >= self.model.timeout:
+            raise ValueError("set model.timeout higher than endpoint.timeout, which is a part of it")
+        return self
 
     def for_room(self, room: Room) -> RoomSettings:
         """The general settings, with whatever this room's entry names put over them."""
@@ -234,7 +270,7 @@ def _read(path: Path) -> dict[str, Any]:
         document = yaml.compose(content, yaml.SafeLoader)
         values = _plain(document, path, 0, count()) if document else None
     except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}. Start from config.example.yaml.") from None
+        raise UserError(f"Cannot read {path}: {error.strerror}. Make one with `summbot init`.") from None
     except yaml.MarkedYAMLError as error:  # Its own text quotes the line, which may hold a secret.
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise UserError(
@@ -311,4 +347,5 @@ def _explain(error: ErrorDetails) -> str:
         return f"{_name(location)} is missing."
     if error["type"] in ("model_type", "dict_type"):
         return f"{_name(location)} must hold indented `key: value` lines."
-    return f"{_name(location)}: {error['msg'].removeprefix('Value error, ')}."
+    reason = error["msg"].removeprefix("Value error, ")
+    return f"{_name(location)}: {reason}." if location else f"{reason.capitalize()}."

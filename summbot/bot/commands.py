@@ -1,5 +1,6 @@
 """Carries out commands, button presses and visits to the Home tab. Each runs once, even if repeated."""
 
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -24,9 +25,12 @@ class Commands:
 
     def run(self, command: Command) -> None:
         key = key_for("command", command.id)
-        if not self._is_new(key, command.time):
+        if self._store.outbox.get(key):
             return
         reply = Request("note", command.person, command.time, "ephemeral", command.room)
+        if self._context.now() - command.time >= DAY or self._store.before_restore(command.time):
+            self._heed_late(command, reply)
+            return
         if (spare := self._spare(command.person, "command")) <= 0:
             if spare == 0:
                 limit = self._context.settings.commands_per_minute
@@ -34,13 +38,28 @@ class Commands:
                 self._context.owe(key, "command", replace(reply, text=text))
             return
         try:
-            order = grammar.parse(command.text, command.time.astimezone(self._context.zone(command.person)))
-            reply = self._carry_out(order, command, reply)
+            reply = self._carry_out(self._parse(command), command, reply)
         except UserError as error:
             reply = replace(
                 reply, text=f"{error}\n{self._context.platform.command} help lists what I can do."
             )
         self._context.owe(key, "command", reply)
+
+    def _parse(self, command: Command) -> Order:
+        order = grammar.parse(command.text, command.time.astimezone(self._context.zone(command.person)))
+        if order.audience not in (None, "standard") and not self._context.settings.endpoint:
+            raise UserError(
+                f"Writing in {order.audience} wording takes a larger model, and I have none."
+                " My operator can add one with the endpoint setting."
+            )
+        return order
+
+    def _heed_late(self, command: Command, reply: Request) -> None:
+        """No answer is due any more, but a choice such as `off` or `forget me` still holds."""
+        with suppress(UserError):
+            order = self._parse(command)
+            if order.verb in (*preferences.PERSONAL, *preferences.BY_ROOM):
+                self._carry_out(order, command, reply)
 
     def press(self, pressed: Pressed) -> None:
         key, person = key_for("press", pressed.id), pressed.person
@@ -95,7 +114,7 @@ class Commands:
     def _carry_out(self, order: Order, command: Command, reply: Request) -> Request:
         context, person = self._context, command.person
         if order.verb == "help":
-            return replace(reply, text=wording.help_text(context.platform.command))
+            return replace(reply, text=wording.help_text(context))
         if order.verb in ("why", "settings"):
             return replace(reply, kind="why" if order.verb == "why" else "settings")
         if order.verb in ("more", "again"):
@@ -141,6 +160,7 @@ class Commands:
             last=order.last,
             text=order.text,
             length=order.length,
+            audience=order.audience,
         )
         if order.verb == "card" and not (order.since or order.last or thread):
             missed = self._missed(person, rooms, time)

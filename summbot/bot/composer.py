@@ -65,6 +65,10 @@ class Composer:
             wanted = self._wanted(request, zone)
         except UserError as error:
             return self._reply(request, str(error))
+        chosen = self._store.people.preferences(request.person)
+        request = replace(
+            request, length=request.length or chosen.length, audience=request.audience or chosen.audience
+        )
         for _ in range(_ATTEMPTS):
             mark = self._store.changes.mark()
             rooms = await access.rooms_of(self._context, request.person, [view.room for view in wanted])
@@ -83,7 +87,7 @@ class Composer:
                 for view in allowed
                 if (room := self._store.rooms.get(view.room)) and self._store.notes.latest(view, 1)
             }
-            follows = () if request.to == "room" else self._store.people.preferences(reader.id).follows
+            follows = () if request.to == "room" else chosen.follows
             telling = Telling(request, None if request.to == "room" else reader, follows, memo, progress)
             await self._teller.tell(telling, views)
             letter = await self._letter(telling, views, zone)
@@ -168,8 +172,7 @@ class Composer:
             )
         else:
             notices.append(f"{command} mute stops cards for a room, and {command} off stops them all.")
-        length = request.length or self._store.people.preferences(request.person).length
-        page = lay_out(replace(card, notices=tuple(map(one_line, notices))), zone, length)
+        page = lay_out(replace(card, notices=tuple(map(one_line, notices))), zone, request.length or "normal")
         page = replace(page, buttons=_buttons(telling), notify=not request.asked)
         page, rest = fit(page, self._context.platform, request.skip)
         used = {room for room, _ in telling.sources}

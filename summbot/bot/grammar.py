@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, time
 from typing import get_args
 
-from summbot.cards import Length
+from summbot.cards import Audience, Length
 from summbot.chat import UserError
 from summbot.digest.times import parse_time
 
@@ -15,11 +15,12 @@ MAX_CHARS = 1000
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 _LENGTHS: dict[str, Length] = {length: length for length in get_args(Length)}
+_AUDIENCES: dict[str, Audience] = {audience: audience for audience in get_args(Audience)}
 _ALONE = ("help", "why", "settings", "on", "off", "more", "again")
 _WITH_TEXT = ("follow", "unfollow", "zone")
 _QUERIES = ("ask", "about")
 _WORDS = (
-    *(*_ALONE, *_WITH_TEXT, *_QUERIES, *_LENGTHS, *WEEKDAYS),
+    *(*_ALONE, *_WITH_TEXT, *_QUERIES, *_LENGTHS, *_AUDIENCES, *WEEKDAYS),
     *("all", "share", "always", "since", "last", "yesterday", "today"),
     *("mute", "unmute", "daily", "weekly", "quiet", "forget"),
 )
@@ -34,6 +35,7 @@ class Order:
     everywhere: bool = False
     share: bool = False
     length: Length | None = None
+    audience: Audience | None = None
     since: str | None = None
     last: int | None = None
     text: str = ""
@@ -84,6 +86,8 @@ def _with_place(words: list[str], now: datetime) -> Order:
             order = replace(order, verb=keyword)
         elif keyword in _LENGTHS:
             order = replace(order, length=_LENGTHS[keyword])
+        elif keyword in _AUDIENCES:
+            order = replace(order, audience=_AUDIENCES[keyword])
         elif keyword == "all":
             order = replace(order, everywhere=True)
         elif keyword == "share":
@@ -94,10 +98,13 @@ def _with_place(words: list[str], now: datetime) -> Order:
         raise UserError("Name one room or say all, but not both.")
     if order.share and (order.everywhere or order.verb not in ("card", *_QUERIES)):
         raise UserError("I share only a card or an answer about one room, in that room.")
+    if order.audience and order.verb not in ("card", "about", "always"):
+        raise UserError(f"{order.audience} goes with a card. To keep it, say: always {order.audience}")
     if order.verb in ("daily", "weekly"):
         return _digest(order, loose)
-    if order.verb == "always" and (loose or order != Order("always", length=order.length or "normal")):
-        raise UserError("Say: always brief, always normal or always detailed")
+    kept = Order("always", length=order.length, audience=order.audience)
+    if order.verb == "always" and (loose or order != kept or not (order.length or order.audience)):
+        raise UserError("Say: always brief, normal or detailed, or: always plain, standard or expert")
     if order.verb in ("mute", "unmute") and (loose or order.everywhere):
         raise UserError(f"Say {order.verb} in a room, or {order.verb} #room. For all rooms, say off or on.")
     return _range(order, loose, now) if loose else order

@@ -5,6 +5,7 @@ import logging
 import time
 from collections import Counter
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 from summbot.bot import excerpts
@@ -13,6 +14,7 @@ from summbot.bot.lanes import Lane
 from summbot.bot.request import MAX_MESSAGES
 from summbot.bot.returns import Returns
 from summbot.chat import Room
+from summbot.digest.excerpt import Wish
 from summbot.digest.pipeline import Excerpt, Memo, Pipeline
 from summbot.store.notes import View
 from summbot.store.positions import Position
@@ -21,7 +23,6 @@ log = logging.getLogger(__name__)
 
 MAX_WRITTEN = 60  # Topics, for one card. The rest stay quotes.
 _POSITIONS = 8  # For each room. Readers at other positions share every topic but those that they straddle.
-_BATCH = 4  # Someone who is waiting queues behind one batch at most.
 _LONGEST_LULL_SECONDS = 60
 _LULLS = 10  # A room that never falls quiet is done after this many.
 
@@ -79,8 +80,8 @@ class Precompute:
         for missed in dict.fromkeys([*list(by_backlog)[:1], *commonest]):
             memo = self._context.store.cache.memo()
             pending = await self._lane.run(partial(self._pending, by_backlog[missed], memo), urgent=False)
-            for start in range(0, len(pending), _BATCH):
-                batch = pending[start : start + _BATCH]
+            for start in range(0, len(pending), self._pipeline.batch):
+                batch = pending[start : start + self._pipeline.batch]
                 await self._lane.run(partial(self._pipeline.summarize, batch, memo), urgent=False)
 
     def _pending(self, position: Position, memo: Memo) -> list[Excerpt]:
@@ -89,7 +90,9 @@ class Precompute:
         notes = store.notes.latest(view, MAX_MESSAGES)
         if not excerpts.is_read(notes):  # The linker will call again.
             return []
-        found = excerpts.with_context(store, view, notes)
+        chosen = store.people.preferences(position.person)
+        wish = Wish.of(chosen.length, chosen.audience)
+        found = [replace(excerpt, wish=wish) for excerpt in excerpts.with_context(store, view, notes)]
         topics = self._pipeline.summarize(found, memo, write=False)
         ranked = sorted(zip(topics, found, strict=True), key=lambda pair: -pair[0].importance)
         return [excerpt for topic, excerpt in ranked[:MAX_WRITTEN] if topic.status == "pending"]

@@ -32,8 +32,11 @@ def change(context: Context, person: str, order: Order) -> str:
             chosen, said = replace(chosen, off=False), "Cards and digests are on."
         case "off":
             chosen, said = replace(chosen, off=True), f"Cards and digests are off. {command} on resumes them."
-        case "always" if order.length:
-            chosen, said = replace(chosen, length=order.length), f"Your cards are now {order.length}."
+        case "always":
+            length, audience = order.length or chosen.length, order.audience or chosen.audience
+            chosen = replace(chosen, length=length, audience=audience)
+            choices = filter(None, [order.length, order.audience and f"in {order.audience} wording"])
+            said = f"Your cards are now {' and '.join(choices)}."
         case "follow":
             if len(others) >= MAX_FOLLOWS or len(order.text) > MAX_SUBJECT_CHARS:
                 raise UserError(

@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import TypeAdapter
 
-from summbot.cards import Length
+from summbot.cards import Audience, Length
 
 MAX_MESSAGES = 2000  # Of one room, on one card.
 MAX_ROOMS = 200  # In one overview or search.
@@ -34,6 +34,7 @@ class Request:
     last: int | None = None
     text: str = ""  # The query, or the note.
     length: Length | None = None
+    audience: Audience | None = None
     skip: int = 0  # Sections that an earlier card has shown.
     catches_up: bool = False  # It tells the person what they missed, so their positions move.
     asked: bool = True

@@ -25,6 +25,7 @@ _FORMS = {
     "settings | why": "what you have chosen, and why you did or did not get a card",
     "forget me": "erase your messages and settings",
 }
+_ENDPOINT_FORMS = {"plain | expert | standard": "whom a card is worded for; always plain keeps the choice"}
 
 
 def note(text: str) -> Page:
@@ -32,17 +33,19 @@ def note(text: str) -> Page:
     return Page(lines[0], tuple(Section(((Span(line),),)) for line in lines))
 
 
-def help_text(command: str) -> str:
-    lines = [f"{command} {form}".rstrip() + f" – {meaning}" for form, meaning in _FORMS.items()]
+def help_text(context: Context) -> str:
+    command, forms = context.platform.command, _FORMS | (_ENDPOINT_FORMS if context.settings.endpoint else {})
+    lines = [f"{command} {form}".rstrip() + f" – {meaning}" for form, meaning in forms.items()]
     return "\n".join(["I catch you up, privately unless you say share.", *lines])
 
 
 def greeting(context: Context) -> str:
     command = context.platform.command
+    passed_on = " They also go to a model server that my operator chose." if context.settings.endpoint else ""
     return (
         "I send a catch-up card to people who come back to a lot of messages here.\n"
         f"For that I store this room's messages, decrypted, for {spell(context.settings.retention)} on my"
-        " operator's machine. What you delete, I erase. Remove me, and I erase the whole room.\n"
+        f" operator's machine.{passed_on} What you delete, I erase. Remove me, and I erase the whole room.\n"
         f"{command} off stops your cards, {command} forget me erases what I hold of you, and {command} help"
         " lists the rest."
     )
@@ -62,6 +65,8 @@ def settings(context: Context, person: str, rooms: Mapping[str, Room]) -> Iterat
         f"Cards are {'off' if chosen.off else 'on'} and of {chosen.length} length."
         f" Your time zone is {context.zone(person).key}."
     )
+    if chosen.audience != "standard" and context.settings.endpoint:
+        yield f"Wording: {chosen.audience}"
     if chosen.quiet:
         yield f"Quiet hours: {chosen.quiet[0]:%H:%M}-{chosen.quiet[1]:%H:%M}"
     if chosen.follows:

@@ -60,12 +60,14 @@ def _joined(lines: Sequence[Line]) -> str:
 def _telling(lines: Sequence[Line]) -> Json:
     return {
         "kind": "summary" if any(line.kind == "summary" for line in lines) else "quote",
-        "evidence": list(dict.fromkeys(line.source.message for line in lines)),
-        "lines": [
-            {"text": line.text, "kind": line.kind, "speaker": line.speaker, "messages": [line.source.message]}
-            for line in lines
-        ],
+        "evidence": list(dict.fromkeys(source.message for line in lines for source in line.sources)),
+        "lines": [_line(line) for line in lines],
     }
+
+
+def _line(line: Line) -> Json:
+    messages = [source.message for source in line.sources]
+    return {"text": line.text, "kind": line.kind, "speaker": line.speaker, "messages": messages}
 
 
 def _highlight(line: Line) -> Json:

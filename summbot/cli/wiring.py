@@ -5,8 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from summbot.config import ModelSettings
-from summbot.digest.interfaces import Models, Readers, Writer
+from summbot.config import EndpointSettings, ModelSettings
+from summbot.digest.interfaces import Larger, Models, Readers, Writer
 from summbot.digest.pipeline import Pipeline
 from summbot.models import shipped
 from summbot.models.checkpoints import ModelUnavailable
@@ -19,6 +19,7 @@ Loaded = TypeVar("Loaded")
 
 NO_WRITER = "The summary model could not be loaded, so this card is made of quotes."
 INCOMPLETE = "Some models could not be loaded, so this card is rougher and quotes more."
+CHECKER = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"  # Of a larger model's sentences.
 
 
 def load_models(
@@ -28,8 +29,9 @@ def load_models(
     answering: bool = True,
     weights: Path = shipped.WEIGHTS,
     load_writer: Callable[..., Writer] = load_seq2seq,
+    endpoint: EndpointSettings | None = None,
 ) -> tuple[Models, list[ModelUnavailable]]:
-    """Whatever loads, and the reason for each model that does not."""
+    """Whatever loads, and the reason for each model that does not. The endpoint is not called."""
     failures: list[ModelUnavailable] = []
 
     def load(loader: Callable[..., Loaded], source: str | Path) -> Loaded | None:
@@ -47,7 +49,12 @@ def load_models(
         readers = Readers(meaning, role, Head(weights / "linker.onnx"), Head(weights / "selector.onnx"))
     verifier = load(load_pair_scorer, weights / "verifier") if writer else None
     reranker = load(load_pair_scorer, weights / "reranker") if readers and answering else None
-    return Models(readers, writer, verifier, reranker), failures
+    larger = None
+    if endpoint and (checker := load(load_pair_scorer, CHECKER)):
+        from summbot.models.endpoint import Endpoint  # aiohttp is slow to import, and most files need none.
+
+        larger = Larger(Endpoint(endpoint), checker)
+    return Models(readers, writer, verifier, reranker, larger), failures
 
 
 def load_pipeline(

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -12,8 +13,10 @@ from summbot.digest import highlights
 from summbot.digest.excerpt import Excerpt
 from summbot.digest.interfaces import Readers
 from summbot.digest.quotes import most_content, quote
+from summbot.digest.retell import Assignment
 from summbot.digest.secrets import hide_secrets
-from summbot.digest.select import select
+from summbot.digest.select import SUPERSEDED, afterthought, select
+from summbot.digest.support import may_give_orders
 from summbot.digest.tags import Tag, tag
 from summbot.digest.titles import link_title, own_title
 from summbot.digest.vectors import embed
@@ -23,11 +26,14 @@ from summbot.digest.write import Job, stands_alone
 _WORDS = 38  # After the opening. A long topic gets more.
 _DETAILED_WORDS = 120
 _WRITER_WORDS = 60  # Of one message.
+_CITABLE = 10  # Messages of one topic, for a larger model.
+_CONTEXT = 12  # It also reads the latest.
 
 
 class Draft:
     def __init__(self, excerpt: Excerpt, speakers: Mapping[str, str], readers: Readers | None) -> None:
         self._speakers = speakers
+        self._wish = excerpt.wish
         self._ids = tuple(note.message.id for note in excerpt.new)
         self._notes = notes = [note for note in excerpt.notes if note.message.text.strip()]
         self._messages = [note.message for note in notes]
@@ -42,15 +48,34 @@ class Draft:
             self._chosen = select(notes, self._tags, self._first_new, words=_WORDS + extra)
 
     def jobs(self) -> list[Job]:
-        """A title, and then a sentence if the opening can be rewritten safely."""
+        """A title unless a link gives one, and a sentence if the opening can be rewritten safely."""
         if not self._chosen or self._foreign:
             return []
-        opening = self._chosen[0]
-        jobs = [title_job([self._spoken(at) for at in range(opening, min(opening + 6, len(self._notes)))])]
-        # What is decided or promised stays in the speaker's words.
-        if stands_alone(self._spoken(opening)) and self._mark(opening) in (None, "question"):
+        opening, jobs = self._chosen[0], []
+        if not link_title(self._quote(opening)):
+            jobs.append(
+                title_job([self._spoken(at) for at in range(len(self._notes))[opening : opening + 6]])
+            )
+        if self._may_reword(opening):
             jobs.append(Job("sentence", (shortened(self._spoken(opening)),)))
         return jobs
+
+    def assignment(self) -> Assignment | None:
+        """For a larger model: the messages that the card would quote, if they still stand."""
+        citable = [
+            at
+            for at in sorted({*self._chosen, *self._detailed})
+            if self._may_reword(at)
+            and self._tags[at, Tag.SUPERSEDED] < SUPERSEDED
+            and not afterthought(self._messages, at)
+            and not may_give_orders(self._spoken(at).author.name, self._messages[at].text)
+        ][:_CITABLE]
+        if not citable:
+            return None
+        latest = range(self._chosen[0], len(self._notes))[-_CONTEXT:]
+        shown = sorted({*self._chosen, *citable, *latest})
+        messages = tuple(shortened(self._spoken(at)) for at in shown)
+        return Assignment(messages, tuple(map(shown.index, citable)), self._wish.audience)
 
     def topic(self, title: str = "", sentence: str = "") -> Topic:
         if not self._chosen:
@@ -68,8 +93,6 @@ class Draft:
                 else tuple(quotes)
             )
 
-        detailed = select(self._notes, self._tags, self._first_new, words=_DETAILED_WORDS)
-        detailed += [at for at in new if at > opening and self._mark(at)]
         texts = [message.text for message in self._messages]
         title = link_title(self._quote(opening)) or title or own_title(self._quote(opening), texts)
         return Topic(
@@ -79,9 +102,20 @@ class Draft:
             self._ids,
             self._importance(len(turns)),
             found,
-            lines(self._chosen + detailed),
+            lines(self._chosen + self._detailed) if self._wish.detailed else (),
             "foreign" if self._foreign else "final",
         )
+
+    @cached_property
+    def _detailed(self) -> list[int]:
+        if not (self._chosen and self._wish.detailed):
+            return []
+        marked = [at for at in range(self._chosen[0] + 1, len(self._notes)) if self._mark(at)]
+        return select(self._notes, self._tags, self._first_new, words=_DETAILED_WORDS) + marked
+
+    def _may_reword(self, at: int) -> bool:
+        """What is decided or promised stays in the speaker's words."""
+        return stands_alone(self._spoken(at)) and self._mark(at) in (None, "question")
 
     def _importance(self, people: int) -> float:
         """Size counts for little, so that a small topic that settles something outranks a long ramble."""

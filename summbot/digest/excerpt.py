@@ -3,7 +3,20 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from summbot.cards import Audience, Length
 from summbot.chat import Note
+
+
+@dataclass(frozen=True, slots=True)
+class Wish:
+    """How a reader wants a topic told."""
+
+    audience: Audience = "standard"
+    detailed: bool = True  # Without it, `Topic.details` stays empty.
+
+    @staticmethod
+    def of(length: Length | None, audience: Audience | None) -> "Wish":
+        return Wish(audience or "standard", length == "detailed")
 
 
 @dataclass(frozen=True, slots=True)
@@ -12,6 +25,7 @@ class Excerpt:
 
     new: tuple[Note, ...]
     earlier: tuple[Note, ...] = ()  # Context from before the reader's position.
+    wish: Wish = Wish()
 
     @property
     def notes(self) -> tuple[Note, ...]:

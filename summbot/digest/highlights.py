@@ -69,7 +69,7 @@ def needs(reader: Person, excerpt: Excerpt, topic: Topic, speakers: Mapping[str,
     """Mentions of the reader, replies to them, and requests to them by name or to everyone."""
     theirs = {note.message.id for note in excerpt.notes if note.message.author.id == reader.id}
     marked = {line.source.message for line in topic.highlights}
-    told = marked | {line.source.message for line in topic.lines}
+    told = marked | {source.message for line in topic.lines for source in line.sources}
     messages = [note.message for note in excerpt.new]
     for at, message in enumerate(messages):
         named = names(message, reader) and (message.id in marked or _ASKS.search(message.text))
@@ -91,7 +91,12 @@ def _concerns(text: str, reader: Person) -> int:
 def _handler(request: Message, later: Sequence[Message], reader: Person, topic: Topic) -> Person | None:
     """Whoever answered a request directly, or soon afterwards took something on or gave the outcome."""
     settling = {line.source.message for line in topic.highlights if line.mark == "action"}
-    settling |= {line.source.message for line in topic.lines[1:] if "?" not in line.text}
+    asking = {reply.id for reply in later if "?" in reply.text}  # A written sentence has lost the mark.
+    for line in topic.lines[1:]:
+        if line.kind == "summary":
+            settling |= {source.message for source in line.sources} - asking
+        elif "?" not in line.text:
+            settling.add(line.source.message)
     for distance, reply in enumerate(later[:20]):
         settles = reply.reply_to == request.id or (distance < 3 and reply.id in settling)
         settles = settles and not names(reply, reader) and _ASKS.search(request.text) is not None

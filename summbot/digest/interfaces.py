@@ -42,6 +42,19 @@ class Writer(Model, Protocol):
         """For each prompt, texts with their mean log-probability, best first."""
 
 
+class Endpoint(Model, Protocol):
+    def complete(self, turns: Sequence[Mapping[str, str]], schema: Mapping[str, Any]) -> str | None:
+        """A chat model's whole reply, or None if it is not to be asked now. Raises `UserError`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Larger:
+    """A model on a server, and the local one that checks it. Its labels: entailed, neutral, contradicted."""
+
+    endpoint: Endpoint
+    checker: PairScorer
+
+
 @dataclass(frozen=True, slots=True)
 class Readers:
     """The small models that read messages. The heads are trained on the encoders, so they come together."""
@@ -60,6 +73,7 @@ class Models:
     writer: Writer | None = None
     verifier: PairScorer | None = None
     reranker: PairScorer | None = None
+    larger: Larger | None = None
 
 
 class Memo(Protocol):

@@ -8,13 +8,14 @@ from dataclasses import replace
 from pydantic import TypeAdapter
 
 from summbot.cards import Answer, Line, Topic, link_to
-from summbot.chat import Message, Note
+from summbot.chat import Message, Note, UserError
 from summbot.digest import answer, topics
 from summbot.digest.compose import compose, speakers_in
 from summbot.digest.draft import Draft, shortened, spoken
 from summbot.digest.excerpt import Excerpt
 from summbot.digest.interfaces import Memo, Model, Models
 from summbot.digest.quotes import quote
+from summbot.digest.retell import Assignment, Retelling, retell
 from summbot.digest.timeline import LINK_WINDOW
 from summbot.digest.vectors import embed
 from summbot.digest.words import content, is_foreign
@@ -24,6 +25,7 @@ __all__ = ["LINK_WINDOW", "Excerpt", "Memo", "Pipeline"]
 
 log = logging.getLogger(__name__)
 _TOPIC = TypeAdapter(Topic)
+_RETELLING = TypeAdapter(Retelling)
 _PENDING = " pending"  # Ends the key of a topic in quotes, which readers share until it is written.
 _RULES_VERSION = 1  # Raise it when the same models would tell a topic differently.
 
@@ -46,7 +48,9 @@ class Pipeline:
         self.reader_id = _key(_identities(readers.meaning, readers.role))[:16] if readers else ""
         selector = readers.selector if readers else None
         self._writing_id = _key(_RULES_VERSION, _identities(models.writer, models.verifier))
-        self._telling_id = _key(self._writing_id, self.reader_id, _identities(selector))
+        larger = _identities(models.larger.endpoint, models.larger.checker) if models.larger else []
+        self._telling_id = _key(self._writing_id, self.reader_id, _identities(selector), *larger)
+        self.batch = 1 if larger else 4  # Topics to write in one call. Someone may be waiting behind it.
 
     def link(self, messages: Sequence[Message], known: Sequence[Note]) -> list[Note]:
         """Notes for the new messages of one room, after any known note that changes topic (a thread's root).
@@ -68,6 +72,7 @@ class Pipeline:
     def summarize(self, excerpts: Sequence[Excerpt], memo: Memo, *, write: bool = True) -> list[Topic]:
         """One topic for each excerpt. A model that fails gives quotes with the status "failed".
 
+        If only the larger model fails, the topic is told without it, with the status "fallback".
         Without `write` no slow model runs: what the memo lacks is quoted, with the status "pending".
         """
         speakers = speakers_in(excerpts)
@@ -93,13 +98,38 @@ class Pipeline:
                 written[job] = text
                 memo.put(self._job_key(job), text, homes[job].message.room, homes[job].topic)
         for at, draft in drafts.items():
-            told[at] = draft.topic(*(written.get(job, "") for job in jobs[at]))
-            if not (finished := all(job in written for job in jobs[at])):
-                told[at] = replace(told[at], status="failed" if write else "pending")
-            if finished or not write:
-                key, first = keys[at] if finished else keys[at] + _PENDING, excerpts[at].new[0]
-                memo.put(key, _TOPIC.dump_json(told[at]).decode(), first.message.room, first.topic)
+            first = excerpts[at].new[0]
+            topic = draft.topic(**{job.task: written.get(job, "") for job in jobs[at]})
+            if self.models.larger:
+                topic = replace(topic, status="final")  # No language is foreign to it.
+            if not all(job in written for job in jobs[at]):
+                topic = replace(topic, status="failed" if write else "pending")
+            if self.models.larger and (assignment := draft.assignment()):
+                if retelling := self._retelling(assignment, first, memo, write=write):
+                    topic = retelling.over(topic)
+                elif topic.status != "failed":
+                    topic = replace(topic, status="fallback" if write else "pending")
+            if topic.status not in ("failed", "fallback"):
+                key = keys[at] + _PENDING * (topic.status == "pending")
+                memo.put(key, _TOPIC.dump_json(topic).decode(), first.message.room, first.topic)
+            told[at] = topic
         return [told[at] for at in range(len(excerpts))]
+
+    def _retelling(self, assignment: Assignment, home: Note, memo: Memo, *, write: bool) -> Retelling | None:
+        """None if it has yet to be written, or the larger model failed."""
+        facts = [(each.room, each.id, each.thread, each.author, each.text) for each in assignment.messages]
+        key = _key(self._telling_id, assignment.audience, assignment.citable, facts)
+        if kept := memo.get(key):
+            return _RETELLING.validate_json(kept)
+        try:
+            retelling = retell(assignment, self.models.larger) if write and self.models.larger else None
+        except Exception as error:
+            reason = error if isinstance(error, UserError) else f"Checking failed ({type(error).__name__})."
+            log.warning("%s The topic is told without the larger model.", reason)
+            return None
+        if retelling:
+            memo.put(key, _RETELLING.dump_json(retelling).decode(), home.message.room, home.topic)
+        return retelling
 
     def _topic_key(self, excerpt: Excerpt, speakers: Mapping[str, str]) -> str:
         facts = [
@@ -114,7 +144,8 @@ class Pipeline:
             )
             for each in (note.message for note in excerpt.notes)
         ]
-        return _key(self._telling_id, len(excerpt.earlier), facts)
+        audience = excerpt.wish.audience if self.models.larger else None
+        return _key(self._telling_id, len(excerpt.earlier), facts, excerpt.wish.detailed, audience)
 
     def _job_key(self, job: Job) -> str:
         return _key(

@@ -12,7 +12,7 @@ from summbot.digest.tags import Tag
 from summbot.digest.words import URL, content, is_bare_link, is_pleasantry, length
 
 _CHATTER = (0.7, 0.9, 0.98)  # How sure the selector must be to hide a topic, by the doubts against it.
-_SUPERSEDED = 0.5
+SUPERSEDED = 0.5
 _WORTH_A_LINE = 0.2
 _REPLY = re.compile(
     r"\W*(?:yes|yeah|yep|yup|no|nope|nah|sure|ok|okay|agreed?|approved|done|same|\+1|\^)(?!\w)", re.I
@@ -45,11 +45,11 @@ def select(notes: Sequence[Note], tags: Floats, first_new: int, *, words: int) -
         answers = at > 0 and "?" in texts[at - 1] and _REPLY.match(texts[at])
         if at <= opening or at < first_new or not (telling[at] or answers):
             worth[at] = 0
-    chosen, outcomes = {opening, *_afterthought(messages, opening)}, 0
+    chosen, outcomes = {opening, *afterthought(messages, opening)}, 0
     while worth.max() > (_WORTH_A_LINE if outcomes or opening < first_new - 1 else 0.05):
         best = int(worth.argmax())
         worth[best] = 0
-        group = {*_prompt(messages, best, opening), best, *_afterthought(messages, best)}
+        group = {*_prompt(messages, best, opening), best, *afterthought(messages, best)}
         adding = {at for at in group - chosen if at > opening}
         cost = sum(min(length(texts[at]), QUOTE_WORDS) + 1 for at in adding)
         if outcomes and cost > words:
@@ -70,7 +70,7 @@ def _is_chatter(texts: Sequence[str], tags: Floats) -> bool:
 def _worth(tags: Floats) -> Floats:
     standing = tags[:, Tag.OUTCOME] + 0.4 * tags[:, Tag.DECISION] + 0.5 * tags[:, Tag.EVIDENCE]
     superseded = tags[:, Tag.SUPERSEDED]
-    return np.asarray(standing * (1 - superseded) * (superseded < _SUPERSEDED), dtype=np.float32)
+    return np.asarray(standing * (1 - superseded) * (superseded < SUPERSEDED), dtype=np.float32)
 
 
 def _prompt(messages: Sequence[Message], at: int, opening: int) -> list[int]:
@@ -88,7 +88,7 @@ def _prompt(messages: Sequence[Message], at: int, opening: int) -> list[int]:
     return [n for n in asking[:1] if said & content(messages[n].text) or (n == at - 1 and len(said) <= 6)]
 
 
-def _afterthought(messages: Sequence[Message], at: int) -> list[int]:
+def afterthought(messages: Sequence[Message], at: int) -> list[int]:
     """The speaker's next message, when it corrects this one or is the link that it speaks of."""
     author = messages[at].author.id
     own = [n for n in range(at + 1, min(at + 4, len(messages))) if messages[n].author.id == author][:1]

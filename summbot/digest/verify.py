@@ -11,7 +11,7 @@ from summbot.digest.words import FUNCTION_WORDS, content, stem, words, wordset
 # phrase cut from the opening can mislead too. An answer's is higher, because replies lean on their context.
 TRUSTED = {"sentence": 0.93, "title": 0.88, "answer": 0.97}
 MAX_WORDS = 28
-_GENDERED = wordset("he she him her his hers himself herself hes shes")
+GENDERED = wordset("he she him her his hers himself herself hes shes")
 _NEGATIONS = wordset(
     """no not never none nobody nothing neither nor without cannot cant couldnt didnt doesnt dont hasnt
     havent hadnt isnt arent wasnt werent wont wouldnt shouldnt unable"""
@@ -48,7 +48,7 @@ def adds_nothing(written: str, source: str, framing: frozenset[str] = _NAMING) -
     return (
         _stems(written) - framing <= _stems(source)
         and set(_NUMBER.findall(written.lower())) <= set(_NUMBER.findall(source.lower()))
-        and not _GENDERED.intersection(words(written))
+        and not GENDERED.intersection(words(written))
     )
 
 

@@ -88,7 +88,16 @@ def is_foreign(texts: Iterable[str]) -> bool:
         return False
     if sum(not word.isascii() for word in said) > len(said) / 2:
         return True
-    import py3langid  # Loading it takes longer than a small file does, and English never gets here.
+    scores = _languages(prose)
+    return max(scores.values()) - scores["en"] > 12  # Terse English loses by a few nats at most.
 
-    scores = dict(py3langid.rank(prose))
-    return bool(max(scores.values()) - scores["en"] > 12)  # Terse English loses by a few nats at most.
+
+def language(text: str) -> str:
+    """The likeliest, as an ISO 639 code."""
+    return next(iter(_languages(text)))
+
+
+def _languages(text: str) -> dict[str, float]:
+    import py3langid  # Loading it takes longer than a small file does, and English seldom gets here.
+
+    return {code: float(score) for code, score in py3langid.rank(text)}

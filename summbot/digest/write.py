@@ -70,7 +70,7 @@ def write(jobs: Sequence[Job], writer: Writer, verifier: PairScorer | None) -> l
     """For each job the best text that can be trusted, or "" when there is none."""
     drafted = drafts(jobs, writer)
     untried = {
-        at: [text for text in texts if job.task != "sentence" or _keeps_the_gist(text, transcript.text)]
+        at: [text for text in texts if job.task != "sentence" or keeps_the_gist(text, transcript.text)]
         for at, (job, (transcript, texts)) in enumerate(zip(jobs, drafted, strict=True))
     }
     results = [""] * len(jobs)
@@ -84,7 +84,7 @@ def write(jobs: Sequence[Job], writer: Writer, verifier: PairScorer | None) -> l
     return results
 
 
-def _keeps_the_gist(sentence: str, source: str) -> bool:
+def keeps_the_gist(sentence: str, source: str) -> bool:
     """A sentence that drops most of a message is worth less than the quote."""
     said = content(source.partition(": ")[2])
     return len(said & content(sentence)) >= min(len(said) / 2, 7)

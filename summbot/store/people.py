@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, time
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from summbot.cards import Length
+from summbot.cards import Audience, Length
 from summbot.store.database import Database, moment
 
 ALL_ROOMS = ""
@@ -19,6 +19,7 @@ class Preferences:
     quiet: tuple[time, time] | None = None
     chosen_zone: str | None = None
     platform_zone: str | None = None
+    audience: Audience = "standard"
 
     def zone(self, default: str) -> ZoneInfo:
         try:
@@ -45,16 +46,17 @@ class People:
         row = self._db.row("SELECT * FROM preferences WHERE person = ?", person)
         if row is None:
             return Preferences()
-        _, off, length, follows, start, end, chosen_zone, platform_zone = row
+        _, off, length, follows, start, end, chosen_zone, platform_zone, audience = row
         quiet = (time.fromisoformat(start), time.fromisoformat(end)) if start else None
-        return Preferences(bool(off), length, tuple(json.loads(follows)), quiet, chosen_zone, platform_zone)
+        subjects = tuple(json.loads(follows))
+        return Preferences(bool(off), length, subjects, quiet, chosen_zone, platform_zone, audience)
 
     def prefer(self, person: str, chosen: Preferences) -> None:
         self._db.run(
-            "REPLACE INTO preferences VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            "REPLACE INTO preferences VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
             *(person, chosen.off, chosen.length, json.dumps(chosen.follows)),
             *([edge.isoformat() for edge in chosen.quiet] if chosen.quiet else [None, None]),
-            *(chosen.chosen_zone, chosen.platform_zone),
+            *(chosen.chosen_zone, chosen.platform_zone, chosen.audience),
         )
 
     def muted(self, person: str) -> set[str]:

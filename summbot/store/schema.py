@@ -101,4 +101,5 @@ MIGRATIONS = [
     CREATE INDEX outbox_by_handle ON outbox (handle) WHERE handle IS NOT NULL;
     CREATE INDEX outbox_waiting ON outbox (stage, due) WHERE stage != 'done';
     """,
+    "ALTER TABLE preferences ADD COLUMN audience TEXT NOT NULL DEFAULT 'standard'",
 ]

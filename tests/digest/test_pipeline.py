@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from summbot.cards import Card
 from summbot.chat import Message, Note
-from summbot.digest.excerpt import Excerpt, conversations
+from summbot.digest.excerpt import Excerpt, Wish, conversations
 from summbot.digest.interfaces import Models
 from summbot.digest.layout import lay_out
 from summbot.digest.pipeline import LINK_WINDOW, Pipeline
@@ -218,3 +218,18 @@ def test_a_quote_comes_with_what_it_needs(script, outcome, expected):
 def test_a_bare_link_is_titled_by_its_address():
     [topic] = card(Pipeline(), "Kim: https://www.example.org/2026/why-exports-fail.html?ref=3").topics
     assert topic.title == "Why exports fail"
+
+
+def test_no_title_is_asked_for_where_a_link_gives_one():
+    writer = Scripted(TRUE)
+    card(writing(writer), "Kim: https://www.example.org/2026/why-exports-fail.html")
+    assert writer.prompts == []
+
+
+def test_details_are_chosen_only_for_a_reader_who_wants_them():
+    notes = tuple(Note(each, "0") for each in chat(f"{OPENING}\nLee: pinned the exporter to 4.1 for now"))
+    writer, memo = Scripted(TRUE), DictMemo()
+    [normal] = writing(writer).summarize([Excerpt(notes, wish=Wish(detailed=False))], memo)
+    [detailed] = writing(writer).summarize([Excerpt(notes)], memo, write=False)
+    assert detailed.details
+    assert normal == replace(detailed, details=())

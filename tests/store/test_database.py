@@ -29,6 +29,7 @@ def test_the_first_releases_database_opens_whole(path):
         assert store.recall("token") == "s42"
         assert store.positions.get("ops", "ana").upto > datetime(2026, 3, 2, tzinfo=UTC)
         assert store.people.preferences("ana").follows == ("hiring",)
+        assert store.people.preferences("ana").audience == "standard"
         assert store.people.muted("ana") == {"ops"}
         assert [plan.at for plan in store.people.schedules("ana")] == [time(9)]
         assert Request.load(store.outbox.last_card("ana").request).stretches[0].room == "ops"
