@@ -63,7 +63,6 @@ class Bot:
                 self._precompute.touch(room)
 
         await self._persist(commit)
-        self.context.record.stored(events, self.context.now())
 
     def set_connected(self, connected: bool) -> None:
         if connected != (self._connection == "ok"):

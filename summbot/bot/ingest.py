@@ -109,6 +109,8 @@ class Ingest:
             history.delete(room, event, now)
         elif (time := event.message.time or now) > now - self._context.settings.retention:
             history.post(room, event.message, time)
+            if event.live:  # History from before the bot joined is neither late nor meant to be readable.
+                self._context.record.stored(event.message, now)
             if event.live and not event.message.author.is_bot:
                 return Signal(room.id, event.message.author.id, time, time, is_message=True)
         return None

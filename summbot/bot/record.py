@@ -1,7 +1,6 @@
 """What the bot tells its operator, as metrics and log events. No label holds a name, an id or text."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
@@ -9,7 +8,7 @@ from typing import Literal
 from prometheus_client import Counter, Gauge, Histogram
 
 from summbot.cards import Card
-from summbot.chat import Event, Posted
+from summbot.chat import Message
 from summbot.store import Store
 from summbot.store.outbox import Entry
 
@@ -46,13 +45,9 @@ _FAILURE_LOGS: dict[Failure, tuple[int, str]] = {
 class Record:
     platform: str
 
-    def stored(self, events: Sequence[Event], now: datetime) -> None:
-        """History from before the bot joined is neither late nor expected to be readable."""
-        lag, undecryptable = _LAG.labels(self.platform), _UNDECRYPTABLE.labels(self.platform)
-        for event in events:
-            if isinstance(event, Posted) and event.live:
-                lag.observe(_seconds(event.message.time or now, now))
-                undecryptable.inc(event.message.unreadable)
+    def stored(self, message: Message, now: datetime) -> None:
+        _LAG.labels(self.platform).observe(_seconds(message.time or now, now))
+        _UNDECRYPTABLE.labels(self.platform).inc(message.unreadable)
 
     def withheld(self, rule: str) -> None:
         _WITHHELD.labels(self.platform, rule).inc()

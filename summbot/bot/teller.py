@@ -10,15 +10,17 @@ from functools import partial
 from summbot.bot import excerpts
 from summbot.bot.context import describe
 from summbot.bot.lanes import Lanes
+from summbot.bot.readings import Reading, Readings
 from summbot.bot.request import MAX_MESSAGES, Request
 from summbot.cards import Answer, Card, Topic
 from summbot.chat import Note, Person, Room
 from summbot.digest.compose import rank_rooms
+from summbot.digest.excerpt import Wish
 from summbot.digest.interfaces import NoMemo
 from summbot.digest.pipeline import Excerpt, Memo, Pipeline
 from summbot.store import Store
 from summbot.store.changes import WHOLE_ROOM
-from summbot.store.database import EPOCH, TICK
+from summbot.store.database import EPOCH
 from summbot.store.notes import View
 
 log = logging.getLogger(__name__)
@@ -60,8 +62,10 @@ class Teller:
     def __init__(self, store: Store, pipeline: Pipeline, lanes: Lanes) -> None:
         self._store = store
         self._pipeline = pipeline
+        self.batch = pipeline.batch
         self._plain = Pipeline()
         self._lanes = lanes
+        self._readings = Readings(store)
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def tell(self, telling: Telling, views: Mapping[Room, View]) -> None:
@@ -87,33 +91,31 @@ class Teller:
                 await self.write([excerpt], memo, progress)
 
     async def _catch_up(self, telling: Telling, room: Room, view: View, limit: int) -> None:
-        request, notes = telling.request, self._store.notes
-        read = partial(notes.thread, view, request.thread) if request.thread else partial(notes.latest, view)
-        wanted = min(request.last or limit, limit)
-        found = await asyncio.to_thread(read, wanted + 1)
-        if len(found) > wanted:
-            found = found[-wanted:]
-            view = replace(view, after=(found[0].message.time or EPOCH) - TICK)
-            if wanted != request.last:
+        wanted = min(telling.request.last or limit, limit)
+        reading = await self._readings.read(view, telling.request.thread, wanted)
+        if reading.cut_at:
+            view = replace(view, after=reading.cut_at)
+            if wanted != telling.request.last:
                 telling.notice(f"Of #{room.name} I covered only the latest {limit:,} messages.")
-        if not found:
-            return
-        linked = await asyncio.to_thread(excerpts.roughly_linked, found)
-        parts = await asyncio.to_thread(excerpts.with_context, self._store, view, linked)
-        guessed = {new.topic for old, new in zip(found, linked, strict=True) if new != old}
-        settled = [part for part in parts if part.new[0].topic not in guessed]
-        rough = [part for part in parts if part.new[0].topic in guessed]
-        await self._add_room(telling, room, view, settled, rough)
+        if reading.settled or reading.rough:
+            await self._add_room(telling, room, view, reading)
 
-    async def _add_room(
-        self, telling: Telling, room: Room, view: View, settled: list[Excerpt], rough: list[Excerpt]
-    ) -> None:
+    def _ready(self, reading: Reading, wish: Wish, memo: Memo) -> list[Topic]:
+        """What can be told without the model. That changes only when the cache does."""
+        version = self._store.cache.version
+        if wish not in reading.told or reading.told[wish][0] != version:
+            topics = self._pipeline.summarize(_wished(reading.settled, wish), memo, write=False)
+            reading.told[wish] = version, topics
+        return reading.told[wish][1]
+
+    async def _add_room(self, telling: Telling, room: Room, view: View, reading: Reading) -> None:
         """The `rough` topics are guesses. They are never cached, as no deletion could find them there."""
+        wish = Wish.of(telling.request.length, telling.request.audience)
+        settled, rough = _wished(reading.settled, wish), _wished(reading.rough, wish)
         telling.draws_on(room.id, [WHOLE_ROOM] if rough else [part.new[0].topic for part in settled])
         telling.rough |= bool(rough)
         try:
-            quick = partial(self._pipeline.summarize, settled, telling.memo, write=False)
-            topics = await self._lanes.quote.run(quick)
+            topics = await self._lanes.quote.run(partial(self._ready, reading, wish, telling.memo))
         except Exception as error:
             log.warning("The pipeline failed (%s). The card is made of quotes.", describe(error))
             topics = await self._quotes(settled, failed=True)
@@ -172,7 +174,8 @@ class Teller:
         rooms = {room.id: room for room in views}
         for room in (rooms[each] for each in dict.fromkeys(part.new[0].message.room for part in found)):
             parts = excerpts.named_apart([part for part in found if part.new[0].message.room == room.id])
-            await self._add_room(telling, room, views[room], [] if rough else parts, parts if rough else [])
+            reading = Reading([], parts) if rough else Reading(parts, [])
+            await self._add_room(telling, room, views[room], reading)
 
     def _candidates(self, pipeline: Pipeline, request: Request, views: Mapping[Room, View]) -> list[Note]:
         if request.thread:
@@ -183,6 +186,10 @@ class Teller:
         return self._store.search.candidates(
             list(views.values()), request.text, pipeline.meaning(request.text)
         )
+
+
+def _wished(parts: Sequence[Excerpt], wish: Wish) -> list[Excerpt]:
+    return [replace(part, wish=wish) for part in parts]
 
 
 def _query(pipeline: Pipeline, request: Request, notes: Sequence[Note]) -> Answer | list[Excerpt]:

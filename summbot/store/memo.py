@@ -59,6 +59,7 @@ class Cache:
         self._seconds = lifetime.total_seconds()
         self._lock = threading.Lock()
         self._cache: Any = None
+        self.version = 0  # Rises with each entry.
         self._swept = 0  # So the first sweep also finishes whatever a crash interrupted.
 
     def _open(self) -> Any:
@@ -103,6 +104,8 @@ class Cache:
         if self._changes.touched(mark, {(room, topic)}):
             return
         self._use(lambda cache: cache.set(key, value, expire=self._seconds, tag=_tag(room, topic)))
+        with self._lock:
+            self.version += 1
         if self._changes.touched(mark, {(room, topic)}):  # Its sweep may have come just before our write.
             self._use(lambda cache: cache.delete(key))
 

@@ -80,6 +80,21 @@ class Notes:
             return self._newest(f"{where} AND m.room = ? AND id = ?", *values, view.room, topic) + notes
         return notes
 
+    def fingerprint(self, view: View, limit: int) -> tuple[str | None, ...]:
+        """Which notes `latest` gives, which of them are read, and which `earlier` could add."""
+        return tuple(
+            self._db.row(
+                f"""WITH new AS (
+                    SELECT seq, m.time, topic, reader FROM messages m CROSS JOIN notes n USING (seq)
+                    WHERE {IN_VIEW} ORDER BY m.time DESC, m.seq DESC LIMIT {limit:d})
+                SELECT (SELECT group_concat(iif(reader IS NULL, -seq, seq)) FROM new), group_concat(seq)
+                FROM notes n CROSS JOIN messages m USING (seq)
+                WHERE n.room = ?1 AND topic IN (SELECT topic FROM new) AND reader IS NOT NULL
+                AND n.time <= (SELECT min(time) FROM new) AND (shared OR m.time >= ?2)""",
+                *view.values,
+            )
+        )
+
     def backlog(self, view: View, person: str, limit: int) -> Backlog:
         """What other people wrote, counted up to `limit` messages."""
         row = self._db.row(
