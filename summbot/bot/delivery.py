@@ -22,7 +22,6 @@ _LONGEST_PAUSE_SECONDS = 60
 _LIMITED_PAUSE_SECONDS = 8  # A rate limit is no outage: backing off further leaves the allowance unused.
 _STORAGE_PAUSE_SECONDS = 5
 _TRIES_AFTER_A_FAULT = 3
-_BATCH = 4
 _BETWEEN_UPDATES_SECONDS = 2
 _EPHEMERAL_SECONDS = 8  # It cannot be updated, so it waits this long for the model.
 
@@ -172,6 +171,6 @@ class Courier:
             return
         pending = [excerpt for _, excerpt in sorted(telling.pending, key=lambda pair: -pair[0])]
         while pending and not progress.finished and time.monotonic() < deadline:
-            await self._teller.write(pending[:_BATCH], telling.memo, progress)
-            del pending[:_BATCH]
+            await self._teller.write(pending[: self._teller.batch], telling.memo, progress)
+            del pending[: self._teller.batch]
             progress.finished = len(progress.written) >= MAX_WRITTEN

@@ -46,7 +46,9 @@ def _run(settings: Settings) -> None:
     log.info("Loading the models.", extra={"event": "loading"})
     model = settings.model
     load_writer = (lambda *_, **__: remote_writer(model)) if model.broker else load_seq2seq
-    pipeline, notices = load_pipeline(model.name, threads=model.threads, load_writer=load_writer)
+    pipeline, notices = load_pipeline(
+        model.name, threads=model.threads, load_writer=load_writer, endpoint=settings.endpoint
+    )
     os.umask(0o077)  # Whatever is written from here on may hold messages or keys.
 
     async def start() -> None:

@@ -9,13 +9,14 @@ from summbot.cards import Card, RoomCard
 from summbot.chat import Export, Message, Note, Person, UserError
 from summbot.cli.period import Period
 from summbot.digest.compose import rank_rooms
-from summbot.digest.excerpt import Excerpt, conversations
+from summbot.digest.excerpt import Excerpt, Wish, conversations
 from summbot.digest.interfaces import NoMemo
 from summbot.digest.people import names
 from summbot.digest.pipeline import LINK_WINDOW, Pipeline
 
 _LOOK_BACK = 3 * LINK_WINDOW  # Messages before the period that are read for context, besides its threads.
 _WHOLE = Period()
+_USUAL = Wish()
 
 
 def make_card(
@@ -26,6 +27,7 @@ def make_card(
     reader: Person | None = None,
     query: str | None = None,
     with_topics: bool = True,
+    wish: Wish = _USUAL,
 ) -> Card:
     rooms: list[RoomCard] = []
     in_range: list[Note] = []
@@ -37,7 +39,7 @@ def make_card(
         notes = pipeline.link([*_context(before, within), *within], [])
         in_range += [note for note in notes if note.message.id in new]
         if with_topics:
-            excerpts = [_excerpt(group, new) for group in conversations(notes)]
+            excerpts = [_excerpt(group, new, wish) for group in conversations(notes)]
             excerpts = [excerpt for excerpt in excerpts if excerpt.new]
             topics = pipeline.summarize(excerpts, NoMemo())
             rooms.append(pipeline.compose(export.room, excerpts, topics, reader=reader, since=period.shown))
@@ -56,10 +58,11 @@ def _context(before: Sequence[Message], within: Sequence[Message]) -> list[Messa
     ]
 
 
-def _excerpt(group: Sequence[Note], new: set[str]) -> Excerpt:
+def _excerpt(group: Sequence[Note], new: set[str], wish: Wish) -> Excerpt:
     return Excerpt(
         tuple(note for note in group if note.message.id in new),
         tuple(note for note in group if note.message.id not in new),
+        wish,
     )
 
 

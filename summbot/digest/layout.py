@@ -11,6 +11,7 @@ MARKS = {"decision": "Decided", "action": "To do", "question": "Open"}
 _STATUSES = {
     "pending": "Quotes for now; summaries follow.",
     "failed": "The model failed on some topics, so those are quoted.",
+    "fallback": "The larger model failed on some topics, so those are told without it.",
     "foreign": "Only English is summarised; other languages are quoted.",
 }
 _ONLY_NAMED = "Long conversations that decided nothing are only named. A detailed card tells them."
@@ -39,7 +40,7 @@ def lay_out(card: Card, zone: tzinfo, length: Length = "normal") -> Page:
             sections.append(_room_line(room, zone, rambles, alone=not topics))
         told = {line.source for line in room.for_you}
         for topic in topics:
-            lines = [_row(line) for line in lines_of(topic, length) if line.source not in told]
+            lines = [_row(line) for line in lines_of(topic, length) if not told >= set(line.sources)]
             if lines:
                 sections.append(Section((_title(topic), *lines)))
         if room.other and (topics or not overview):
@@ -80,6 +81,7 @@ def _row(line: Line, label: str | None = None) -> tuple[Span, ...]:
         Span(one_line(line.spoken) + " "),
         *([Span(f"({one_line(line.handled_by)} replied) ", "muted")] if line.handled_by else []),
         Span("↗", link=line.source),
+        *(span for source in line.also for span in (Span(" "), Span("↗", link=source))),
     )
 
 
