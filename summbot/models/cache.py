@@ -13,12 +13,12 @@ from platformdirs import user_cache_path
 
 from summbot.models.checkpoints import ModelUnavailable, fingerprint, locate
 
-Kind = Literal["encoder", "scorer", "seq2seq"]
+Kind = Literal["encoder", "finder", "scorer", "seq2seq"]
 
 CACHE_VARIABLE = "SUMM_MODEL_CACHE"  # names that begin with SUMMBOT_ are settings
 FAILURE_FILE = "failure.txt"
 # Raise a number when the converter's output changes, so that old conversions are not used.
-_FORMATS: dict[Kind, int] = {"encoder": 3, "scorer": 3, "seq2seq": 3}
+_FORMATS: dict[Kind, int] = {"encoder": 3, "finder": 1, "scorer": 3, "seq2seq": 3}
 
 
 def converted(name: str, kind: Kind) -> Path:

@@ -9,8 +9,10 @@ from summbot.models import shipped
 
 PRESETS = {"flan-t5": str(shipped.WEIGHTS / "writer"), "pegasus": "google/pegasus-cnn_dailymail"}
 REVISIONS = {
+    "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7": "b5113eb38ab63efdd7f280f8c144ea8b13f978ce",
     "cross-encoder/ms-marco-MiniLM-L6-v2": "233902d25c440f23af6f7d6e94d2946bac0bee0a",
     "cross-encoder/nli-MiniLM2-L6-H768": "b95119ce93d3e065de6214e38cd4a97b0f2f2c6d",
+    "deepset/roberta-base-squad2": "adc3b06f79f797d1c575d5479d6f5efe54a9e3b4",
     "google/flan-t5-base": "7bcac572ce56db69c1ea7c8af255c5d7c9672fc2",
     "google/flan-t5-small": "0fc9ddf78a1e988dac52e2dac162b0ede4fd74ab",
     "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
@@ -65,7 +67,7 @@ def fingerprint(source: str) -> str:
     if not folder.is_dir():
         return f"{source}@{REVISIONS.get(source, 'main')}"
     base = adapter_base(source)
-    files = sorted(folder.glob("adapter_*" if base else "*"))
+    files = sorted([*folder.glob("adapter_*"), *folder.glob("student.*")] if base else folder.glob("*"))
     parts = [_file_fingerprint(file) for file in files if file.suffix in _MODEL_SUFFIXES]
     return " ".join([*parts, fingerprint(base)] if base else parts)
 

@@ -1,53 +1,90 @@
 """Teaches a seq2seq checkpoint the bot's three writing tasks: titles, sentences and answers."""
 
-import math
-import re
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 from peft import PeftModel
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from summbot.chat import UserError
-from summbot.digest.draft import shortened, title_job
 from summbot.digest.transcript import Transcript
-from summbot.digest.write import Job, acceptable, stands_alone
+from summbot.digest.write import acceptable
+from summbot.models import student
 from summbot.models.checkpoints import adapter_base, locate, resolve_preset
 from summbot.models.convert.fetch import fetch
+from summbot.models.vocabulary import character_test
 from summbot.training.conversations import Conversation
-from summbot.training.loop import DEVICE, batched, console, save_adapter, train, with_lora, without_dropout
+from summbot.training.loop import (
+    DEVICE,
+    batches_for,
+    console,
+    save_adapter,
+    train,
+    with_lora,
+    without_dropout,
+)
+from summbot.training.tasks import labelled
 
+Pair = tuple[str, str]  # A prompt and its target.
+IGNORED = -100
 _BATCH = 16
 _EPOCHS = 2
 
 
-def _targets(conversation: Conversation) -> Iterator[tuple[Job, str]]:
-    messages = conversation.chat()
-    if conversation.opening is None or not messages:
-        return
-    if conversation.title:
-        yield title_job(messages[conversation.opening :]), conversation.title
-    sentences = re.split(r"(?<=\.) (?=[A-Z])", conversation.summary or "")
-    opening = messages[conversation.opening]
-    if stands_alone(opening):
-        yield (
-            Job("sentence", (shortened(opening),)),
-            (sentences[0] if conversation.sentence is None else conversation.sentence),
-        )
-    if conversation.query and (answer := conversation.answer):
-        sources = [messages[at] for at in conversation.answering()]
-        source = max(sources, key=lambda each: answer.startswith(each.author.name))
-        if stands_alone(source):
-            yield Job("answer", (shortened(source),), conversation.query), answer
+def pair_length(pair: Pair) -> int:
+    """For batching. Titles are short, so they share batches with each other."""
+    return len(pair[0]) * (1 if len(pair[1]) > 45 else 100)
 
 
-def examples(conversations: Sequence[Conversation], knows: Callable[[str], bool]) -> list[tuple[str, str]]:
-    """Prompts and targets. A target that the bot's own checks would reject would teach it to invent."""
+class Trainee:
+    """A T5, Pegasus or BART checkpoint, or an adapter on one."""
+
+    def __init__(self, name: str) -> None:
+        self.source = locate(resolve_preset(name))
+        if Path(self.source, student.DESCRIPTION).is_file():
+            raise UserError(f"{name} is a distilled student. Train its teacher, and then distill again.")
+        self.checkpoint = fetch(self.source)
+        self.tokenizer: Any = AutoTokenizer.from_pretrained(self.checkpoint.base)
+        self.knows = character_test(AutoTokenizer.from_pretrained(self.checkpoint.base).backend_tokenizer)
+
+    def inputs(self, model: Any, prompts: Sequence[str], targets: Sequence[str] | None = None) -> Any:
+        limit = min(getattr(model.config, "max_position_embeddings", 512), 512)
+        options = {"padding": True, "truncation": True, "max_length": limit, "return_tensors": "pt"}
+        inputs = self.tokenizer(list(prompts), text_target=targets and list(targets), **options)
+        if targets:
+            inputs["labels"][inputs["labels"] == self.tokenizer.pad_token_id] = IGNORED
+        return inputs.to(DEVICE)
+
+    def learn(self, pairs: Sequence[Pair], out: Path, steps: int | None, rate: float) -> list[float]:
+        """Leaves a LoRA adapter in `out`, and returns the losses."""
+        model = AutoModelForSeq2SeqLM.from_pretrained(self.checkpoint.base, dtype=torch.float32)
+        if self.checkpoint.adapter:  # An adapter goes on from what it has learned.
+            model = PeftModel.from_pretrained(model, self.source, is_trainable=True)
+        else:
+            model = with_lora(model, 8, task_type="SEQ_2_SEQ_LM")
+        model.peft_config["default"].base_model_name_or_path = adapter_base(self.source) or self.source
+        without_dropout(model)
+
+        def loss_of(batch: list[Pair]) -> torch.Tensor:
+            prompts, targets = zip(*batch, strict=True)
+            loss: torch.Tensor = model(**self.inputs(model, prompts, targets), use_cache=False).loss
+            return loss
+
+        batches = batches_for(pairs, _BATCH, steps, _EPOCHS, pair_length)
+        losses = train(model, batches, loss_of, rate=rate, folder=out)
+        save_adapter(model, out)
+        for stale in (student.DESCRIPTION, student.DECODER):  # They would make it load as a student.
+            (out / stale).unlink(missing_ok=True)
+        return losses
+
+
+def examples(conversations: Sequence[Conversation], knows: Callable[[str], bool]) -> list[Pair]:
+    """A target that the bot's own checks would reject would teach it to invent."""
     pairs = []
     for conversation in conversations:
-        for job, target in _targets(conversation):
+        for job, target in labelled(conversation):
             transcript = Transcript(job.messages, knows)
             disguised = transcript.disguise(target)
             if acceptable(disguised, job, transcript) and all(map(knows, disguised)):
@@ -59,45 +96,12 @@ def tune(
     conversations: Sequence[Conversation], out: Path, model_name: str, steps: int | None = None
 ) -> list[float]:
     """Leaves a LoRA adapter in `out`. Conversations whose `split` is not "train" are left out."""
-    source = locate(resolve_preset(model_name))
-    base = adapter_base(source) or source
-    folder = fetch(base).base
-    tokenizer = AutoTokenizer.from_pretrained(folder)
-
-    @cache
-    def knows(character: str) -> bool:
-        return bool(
-            tokenizer.decode(tokenizer.encode(f"a{character}a"), skip_special_tokens=True) == f"a{character}a"
-        )
-
-    pairs = examples([each for each in conversations if each.split == "train"], knows)
+    trainee = Trainee(model_name)
+    pairs = examples([each for each in conversations if each.split == "train"], trainee.knows)
     if not pairs:
         raise UserError(
             'No conversation to learn from. Each needs "messages", "evidence", and a "title" or "summary" '
             "that keeps to the words of its messages."
         )
     console.print(f"{len(pairs)} examples from {len(conversations)} conversations.")
-    model = AutoModelForSeq2SeqLM.from_pretrained(folder, dtype=torch.float32)
-    if base == source:
-        model = with_lora(model, 8, task_type="SEQ_2_SEQ_LM")
-    else:  # An adapter goes on from what it has learned.
-        model = PeftModel.from_pretrained(model, source, is_trainable=True)
-    model.peft_config["default"].base_model_name_or_path = base
-    without_dropout(model)
-    limit = min(getattr(model.config, "max_position_embeddings", 512), 512)
-
-    def loss_of(batch: list[tuple[str, str]]) -> torch.Tensor:
-        prompts, targets = map(list, zip(*batch, strict=True))
-        inputs = tokenizer(
-            prompts, text_target=targets, padding=True, truncation=True, max_length=limit, return_tensors="pt"
-        )
-        inputs["labels"][inputs["labels"] == tokenizer.pad_token_id] = -100
-        loss: torch.Tensor = model(**inputs.to(DEVICE), use_cache=False).loss
-        return loss
-
-    epochs = math.ceil(steps / math.ceil(len(pairs) / _BATCH)) if steps else _EPOCHS
-    # Titles are short, so they share batches with each other.
-    batches = batched(pairs, _BATCH, epochs, lambda pair: len(pair[0]) * (1 if len(pair[1]) > 45 else 100))
-    losses = train(model, batches[:steps], loss_of, rate=1e-3, folder=out)
-    save_adapter(model, out)
-    return losses
+    return trainee.learn(pairs, out, steps, rate=1e-3)

@@ -9,16 +9,21 @@ import torch
 import transformers
 from safetensors import safe_open
 
+from summbot.models import student
 from summbot.models.checkpoints import TUNED_MARKER
 from summbot.models.convert.bert import export_bert
 from summbot.models.convert.calibrate import record_input_peaks
+from summbot.models.convert.deberta import export_deberta
 from summbot.models.convert.fetch import Checkpoint
 from summbot.models.convert.graph import Graph
 from summbot.models.convert.seq2seq import export_seq2seq
+from summbot.models.convert.student import export_student
 from summbot.models.runtime import PROBE_FILE, PROBE_WIDTH
+from summbot.models.student.writer import ENCODER_FOLDER
 
 _LOADERS: dict[str, Any] = {
     "encoder": transformers.AutoModel,
+    "finder": transformers.AutoModelForQuestionAnswering,
     "scorer": transformers.AutoModelForSequenceClassification,
     "seq2seq": transformers.AutoModelForSeq2SeqLM,
 }
@@ -27,20 +32,35 @@ _LOADERS: dict[str, Any] = {
 def export(kind: str, checkpoint: Checkpoint, folder: Path) -> None:
     transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
     transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    if kind == "seq2seq" and checkpoint.adapter and (checkpoint.adapter / student.DESCRIPTION).is_file():
+        (folder / ENCODER_FOLDER).mkdir()
+        export("encoder", checkpoint, folder / ENCODER_FOLDER)
+        manifest = export_student(checkpoint.adapter, folder)
+    else:
+        manifest = _export_transformer(kind, checkpoint, folder)
+    _write_probe(folder / PROBE_FILE)
+    manifest["identity"] = f"{folder.name}{checkpoint.commit[:8]}"
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+
+
+def _export_transformer(kind: str, checkpoint: Checkpoint, folder: Path) -> dict[str, Any]:
     model = load_checkpoint(kind, checkpoint)
     tokenizer: Any = transformers.AutoTokenizer.from_pretrained(checkpoint.base)
     tokenizer.backend_tokenizer.save(str(folder / "tokenizer.json"))
     record_input_peaks(model, tokenizer)
     if kind == "seq2seq":
-        manifest = export_seq2seq(model, folder)
-        tuned = checkpoint.adapter is not None or (checkpoint.base / TUNED_MARKER).is_file()
-        manifest["follows_instructions"] = tuned or model.config.model_type == "t5"
-    else:
-        segments = "token_type_ids" in tokenizer.model_input_names
-        manifest = export_bert(model, folder, classify=kind == "scorer", segments=segments)
-    _write_probe(folder / PROBE_FILE)
-    manifest["identity"] = f"{folder.name}{checkpoint.commit[:8]}"
-    (folder / "manifest.json").write_text(json.dumps(manifest))
+        return export_seq2seq(model, folder) | {
+            "follows_instructions": follows_instructions(checkpoint, model)
+        }
+    if kind == "scorer" and model.config.model_type == "deberta-v2":
+        return export_deberta(model, folder)
+    segments = "token_type_ids" in tokenizer.model_input_names
+    return export_bert(model, folder, classify=kind == "scorer", segments=segments)
+
+
+def follows_instructions(checkpoint: Checkpoint, model: Any) -> bool:
+    tuned = checkpoint.adapter is not None or (checkpoint.base / TUNED_MARKER).is_file()
+    return tuned or model.config.model_type == "t5"
 
 
 def _write_probe(path: Path) -> None:
