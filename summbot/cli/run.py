@@ -6,6 +6,7 @@ import os
 import traceback
 from collections.abc import Coroutine
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from summbot.bot import serve
@@ -45,7 +46,8 @@ def _run(settings: Settings) -> None:
         monitor.listen(settings.monitor.listen)
     log.info("Loading the models.", extra={"event": "loading"})
     model = settings.model
-    load_writer = (lambda *_, **__: remote_writer(model)) if model.broker else load_seq2seq
+    local = partial(load_seq2seq, device=model.device)
+    load_writer = (lambda *_, **__: remote_writer(model)) if model.broker else local
     pipeline, notices = load_pipeline(
         model.name, threads=model.threads, load_writer=load_writer, endpoint=settings.endpoint
     )
