@@ -72,8 +72,7 @@ def restore_from(file: Path, config: Path | None, *, replace: bool) -> None:
         present = _found(data_dir, _REPLACED)
         if present and not replace:
             raise UserError(f"{data_dir} already holds a bot's data. Add --replace to move that aside.")
-        platforms = platforms_in(staged)
-        unknown = [each for each in platforms if not _ready(staged, data_dir, each, manifest)]
+        carried = [_ready(staged, data_dir, each, manifest) for each in platforms_in(staged)]
         for saved in staged.glob(_KEY_STORES):
             if keys.has_all_of(later := data_dir / saved.relative_to(staged), saved):
                 saved.unlink()
@@ -87,12 +86,11 @@ def restore_from(file: Path, config: Path | None, *, replace: bool) -> None:
         for path in reversed(_found(staged, _SAVED)):
             _move_durably(path, data_dir / path.relative_to(staged))
     print(f"Restored the backup of {manifest.made:%Y-%m-%d %H:%M} UTC.")
-    if len(unknown) < len(platforms):
+    if any(carried):
         print("Erasures, `off` and `mute` that the replaced data knew of still hold.")
-    if unknown:
+    if not all(carried):
         print("If anything was erased since then, run summbot forget for it again, before summbot run.")
-    if "slack" in unknown:
-        print("Slack does not repeat commands: tell people that a later `forget me` or `off` is undone.")
+        print("Tell people that a later `forget me`, `off` or `mute` may have been undone.")
 
 
 def _matrix_user(settings: Settings) -> str | None:
