@@ -20,7 +20,8 @@ from redis import Redis, RedisError
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from summbot.models.seq2seq import Seq2Seq, Vocabulary
+from summbot.models.seq2seq import LocalWriter
+from summbot.models.vocabulary import Vocabulary
 
 log = logging.getLogger(__name__)
 
@@ -119,7 +120,7 @@ class RemoteWriter(Vocabulary):
         )
 
 
-def work(model: Seq2Seq, url: str, timeout: float) -> int:
+def work(model: LocalWriter, url: str, timeout: float) -> int:
     """Take one job at a time until signalled, waiting out the broker's absences. Gives the exit status."""
     broker = Broker(url, model.identity, timeout)
 
@@ -150,7 +151,7 @@ def work(model: Seq2Seq, url: str, timeout: float) -> int:
     return int(worker.exitcode or 0)
 
 
-def _answer(model: Seq2Seq, request: bytes | str) -> str:
+def _answer(model: LocalWriter, request: bytes | str) -> str:
     try:
         return json.dumps(model.generate(**json.loads(request)))
     except Exception as error:

@@ -3,14 +3,19 @@
 import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
 
 from summbot.models import runtime
 from summbot.models.cache import converted
 from summbot.models.checkpoints import resolve_preset
 from summbot.models.decoding import Decoding
-from summbot.models.search import Search, Settings
+from summbot.models.search import Search
+from summbot.models.student.writer import Student
+from summbot.models.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from summbot.models.gpu import TorchWriter
 
 # The decoder's memory grows with the batch's prompt tokens and with the slots that it will fill.
 _BATCH_TOKENS = 2048
@@ -18,30 +23,6 @@ _BATCH_TOKENS = 2048
 _STEP_TOKENS = 12
 # Batches that run side by side. Two cores do more with a batch each than by sharing every operator.
 _STREAMS = 2
-
-
-class Vocabulary:
-    """All that can be known of a model without its weights."""
-
-    def __init__(self, folder: Path) -> None:
-        manifest = runtime.read_manifest(folder)
-        self.identity: str = manifest["identity"]
-        self.follows_instructions: bool = manifest["follows_instructions"]
-        self._positions: int = manifest["positions"]
-        self._settings = Settings(**manifest["settings"])
-        self._tokenizer = runtime.open_tokenizer(folder, self._positions)
-        self._survives = lru_cache(maxsize=4096)(lambda text: self._decode(self._encode(text)) == text)
-
-    def knows(self, character: str) -> bool:
-        """Whether the character survives the vocabulary unchanged. Of white space, only a space does."""
-        return bool(self._survives(f"a{character}a"))
-
-    def _encode(self, text: str) -> list[int]:
-        return list(self._tokenizer.encode(runtime.tokenizable(text, self._positions)).ids)
-
-    def _decode(self, tokens: Sequence[int]) -> str:
-        # Pegasus writes <n> between sentences.
-        return " ".join(self._tokenizer.decode(list(tokens)).replace("<n>", " ").split())
 
 
 class Seq2Seq(Vocabulary):
@@ -62,11 +43,7 @@ class Seq2Seq(Vocabulary):
         at the model's position limit, and a text that has not ended by `max_tokens` is cut there.
         `max_tokens` is one number for all the prompts, or one for each.
         """
-        limits = [max_tokens] * len(prompts) if isinstance(max_tokens, int) else max_tokens
-        if min([candidates, *limits]) < 1:
-            raise ValueError("max_tokens and candidates must be at least 1")
-        limits = [min(limit, self._positions) for limit in limits]
-        sources = [self._encode(prompt) for prompt in prompts]
+        sources, limits = self._read(prompts, max_tokens, candidates)
         jobs = list(zip(sources, limits, strict=True))
         searches = [Search(source, self._settings, candidates, limit) for source, limit in jobs]
         sizes = [len(source) + candidates * limit for source, limit in jobs]
@@ -96,10 +73,19 @@ class Seq2Seq(Vocabulary):
                     searches.pop()
 
 
+LocalWriter: TypeAlias = "Seq2Seq | Student | TorchWriter"
+
+
 def seq2seq_folder(name: str) -> Path:
     return converted(resolve_preset(name), "seq2seq")
 
 
-def load_seq2seq(name: str, *, threads: int = 0) -> Seq2Seq:
-    """Load a preset, a hub id, a model folder or a LoRA adapter folder."""
-    return Seq2Seq(seq2seq_folder(name), threads)
+def load_seq2seq(name: str, *, threads: int = 0, device: str = "cpu") -> LocalWriter:
+    """Load a preset, a hub id, a model folder, a LoRA adapter folder or a distilled student."""
+    if device != "cpu":
+        from summbot.models.gpu import TorchWriter, require_gpu  # torch takes seconds to import.
+
+        require_gpu()
+        return TorchWriter(seq2seq_folder(name), resolve_preset(name), device)
+    folder = seq2seq_folder(name)
+    return (Student if "student" in runtime.read_manifest(folder) else Seq2Seq)(folder, threads)

@@ -8,9 +8,11 @@ import sentencepiece
 import torch
 import transformers
 
+from summbot.chat import UserError
 from summbot.models.checkpoints import TUNED_MARKER
+from summbot.models.gpu import TorchWriter
 from summbot.models.search import Search, Settings
-from summbot.models.seq2seq import Seq2Seq, load_seq2seq
+from summbot.models.seq2seq import Seq2Seq, load_seq2seq, seq2seq_folder
 
 FLAN = "google/flan-t5-small"
 # The model is sure of these answers. Rounding to int8 can tip a near tie, such as the one in UNSURE.
@@ -162,6 +164,25 @@ def test_t5_follows_instructions_and_knows_its_alphabet(flan):
     assert [character for character in "aZ7 é>{<`\\~😀中\n²" if flan.knows(character)] == list("aZ7 é>")
 
 
+@pytest.mark.parametrize("beams", [1, 3])
+def test_the_gpu_writer_stands_in_on_torchs_cpu_device(flan, beams):
+    writer = TorchWriter(seq2seq_folder(FLAN), FLAN, "cpu")
+    options = {"max_tokens": [30, 2, 30, 30], "candidates": beams}
+    written, expected = writer.generate(PROMPTS, **options), flan.generate(PROMPTS, **options)
+    assert [len(found) for found in written] == [beams] * len(PROMPTS)
+    assert [found[0] for found in written] == [
+        (text, pytest.approx(score, abs=0.06)) for (text, score), *_ in expected
+    ]
+    assert writer.identity == flan.identity
+    assert writer.generate([], max_tokens=5) == []
+
+
+def test_cuda_without_a_gpu_names_the_remedy(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    with pytest.raises(UserError, match=r"finds no GPU.*set model\.device to cpu"):
+        load_seq2seq(FLAN, device="cuda")
+
+
 def test_an_adapter_changes_what_is_written(original, tmp_path, convert_here):
     torch.manual_seed(0)
     base = transformers.AutoModelForSeq2SeqLM.from_pretrained(FLAN)
@@ -183,13 +204,15 @@ def test_pegasus_in_its_published_form(pegasus_tokenizer, tmp_path, convert_here
     config.save_pretrained(tmp_path)
     torch.save(model.state_dict(), tmp_path / "pytorch_model.bin")
 
-    pegasus = Seq2Seq(convert_here(tmp_path, "seq2seq"), 1)
+    folder = convert_here(tmp_path, "seq2seq")
+    pegasus, through_torch = Seq2Seq(folder, 1), TorchWriter(folder, str(tmp_path), "cpu")
     assert not pegasus.follows_instructions
     for beams in (1, 3):
         assert reference(model, pegasus_tokenizer, list(LESSONS), beams, 40) == list(LESSONS.values())
-        assert best(pegasus, list(LESSONS), beams, 40) == [
-            text.replace("<n>", " ") for text in LESSONS.values()
-        ]
+        for writer in (pegasus, through_torch):
+            assert best(writer, list(LESSONS), beams, 40) == [
+                text.replace("<n>", " ") for text in LESSONS.values()
+            ]
     assert len(best(pegasus, ["lunch " * 10 * POSITIONS], 1, max_tokens=10 * POSITIONS)) == 1
     assert pegasus.knows("k")
     assert not pegasus.knows("z")
