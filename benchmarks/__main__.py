@@ -8,7 +8,7 @@ import sys
 import time
 from pathlib import Path
 
-ROWS = ("terminal", "ingest", "saving", "sizing", "memory", "cards", "generation")
+ROWS = ("terminal", "ingest", "saving", "sizing", "memory", "cards", "question", "generation")
 
 
 def main() -> None:
