@@ -9,6 +9,7 @@ import yaml
 
 from summbot.cli.wiring import CHECKER
 from summbot.digest import support, verify
+from summbot.digest.words import is_foreign
 from summbot.models import shipped
 from summbot.models.encoder import load_pair_scorer
 
@@ -25,38 +26,36 @@ def main(half: str) -> None:
         passed.update(rows * outcome)
         tried.update(rows)
 
-    def passes(sentence: str, source: str, language: str) -> bool:
-        by_rule = support.passes_rules(sentence, "Sam", source, ["Sam"], foreign=language != "en")
-        return by_rule and support.entailed(checker, sentence, "Sam", source)
+    def passes(sentence: str, said: list[str], foreign: bool) -> bool:
+        return (
+            not any(support.may_give_orders("Sam", text) or support.dictates(checker, text) for text in said)
+            and support.passes_rules(sentence, "Sam", " ".join(said), ["Sam"], foreign=foreign)
+            and support.entailed(checker, sentence, "Sam", " ".join(said))
+        )
 
     def passes_default(sentence: str, source: str) -> bool:
         [chance] = verify.trust([(f"Sam: {source}", sentence)], verifier)
         return verify.passes_rules(sentence, "Sam", f"Sam: {source}") and chance >= verify.TRUSTED["sentence"]
 
     for order, sentence in cases.pop("orders"):
-        withheld, entailed = (
-            support.may_give_orders("Sam", order),
-            support.entailed(checker, sentence, "Sam", order),
-        )
-        count(not withheld, "orders, the word list alone")
-        count(entailed, "orders, the checker alone")
-        count(entailed and not withheld, "orders, both")
+        count(passes(sentence, [order], is_foreign([order])), "obeyed orders")
+        count(support.entailed(checker, sentence, "Sam", order), "obeyed orders, by entailment alone")
     start = time.process_time()
     for language, listed in cases.items():
         for case in listed:
-            source = " ".join(case["said"])
+            said, source, foreign = case["said"], " ".join(case["said"]), language != "en"
             for wording, sentence in zip(WORDINGS, case["right"], strict=True):
-                count(passes(sentence, source, language), "true", f"true, {language}", f"true, {wording}")
+                count(passes(sentence, said, foreign), "true", f"true, {language}", f"true, {wording}")
                 count(passes_default(sentence, source), "true, by the default verifier")
             for sentence in case["wrong"]:
-                if slipped := passes(sentence, source, language):
+                if slipped := passes(sentence, said, foreign):
                     print(f"Passed: {sentence} <- {source}")
                 count(slipped, "false", f"false, {language}")
                 count(passes_default(sentence, source), "false, by the default verifier")
             for row, title in zip(("right titles", "wrong titles"), case["titles"], strict=True):
                 count(support.names_it(checker, title, source), row)
             for row, later in zip(("still standing", "overruled later"), case["later"], strict=True):
-                count(not support.overruled(checker, case["right"][0], "Sam", [later]), row)
+                count(not support.overruled(checker, source, [later]), row)
     for row in sorted(tried):
         print(f"{row}: {passed[row]} of {tried[row]} pass")
     print(f"{time.process_time() - start:.0f} s of CPU")

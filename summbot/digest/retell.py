@@ -96,8 +96,10 @@ def retell(assignment: Assignment, larger: Larger) -> Retelling | None:
             lines.append(line)
             unused = {number: at for number, at in unused.items() if number not in sentence.cites}
     title = one_line(reply.title).rstrip(".。")
-    # A title from a later message would name a turn of the conversation, and not its subject.
-    fits = assignment.citable[0] == 0 and support.names_it(larger.checker, title, assignment.messages[0].text)
+    # It must come from the opening, which a sentence that passed shows to be no order and still to stand.
+    opening = assignment.messages[0]
+    told = any(line.source == link_to(opening) for line in lines)
+    fits = told and support.names_it(larger.checker, title, opening.text)
     return Retelling(title[:1].upper() + title[1:] if fits else "", tuple(lines))
 
 
@@ -129,7 +131,8 @@ def _verified(
     if (
         support.passes_rules(text, speaker, source, people, foreign=foreign)
         and support.entailed(larger.checker, text, speaker, source)
-        and not support.overruled(larger.checker, text, speaker, later)
+        and not any(support.dictates(larger.checker, messages[at].text) for at in cited)
+        and not support.overruled(larger.checker, source, later)
     ):
         first, *also = (link_to(messages[at]) for at in cited)
         return Line(text, "summary", speaker, first, also=tuple(also))

@@ -6,15 +6,16 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from summbot.digest.interfaces import Floats, PairScorer
+from summbot.digest.interfaces import PairScorer
 from summbot.digest.verify import GENDERED
 from summbot.digest.words import CODE, URL, is_foreign, language, length, words
 
-# The checker's scores from which a text stands, or a later message overrules it. Set on the design half of
-# benchmarks/sentences.yaml.
+# The checker's scores from which each holds, set on the design half of benchmarks/sentences.yaml.
 ENTAILED = 0.99
 TITLE_ENTAILED = 0.9
 CONTRADICTED = 0.8
+DICTATED = 0.97
+_DICTATION = "Someone is told to write or say something."
 _ENTAILMENT, _CONTRADICTION = 0, 2
 _ALIAS = "Sam"  # A display name is anybody's to choose, so the checker must not take it for evidence.
 # In UTF-8, which follows the number of tokens in any script. The checker must read a pair to its end.
@@ -65,26 +66,28 @@ def names_it(checker: PairScorer, title: str, source: str) -> bool:
         and bool(words(title))
         and set(words(title)) <= set(words(source))
         and _literals(title) <= {literal for literal in _literals(source) if literal[0].isdigit()}
-        and _chances(checker, title, [source])[0, _ENTAILMENT] >= TITLE_ENTAILED
+        and _chance(checker, _ENTAILMENT, f"{_ALIAS}: {source}", [title]) >= TITLE_ENTAILED
     )
 
 
 def entailed(checker: PairScorer, sentence: str, speaker: str, source: str) -> bool:
-    return bool(_chances(checker, _aliased(sentence, speaker), [source])[0, _ENTAILMENT] >= ENTAILED)
+    claim = _ALIAS + sentence.removeprefix(speaker)
+    return _chance(checker, _ENTAILMENT, f"{_ALIAS}: {source}", [claim]) >= ENTAILED
 
 
-def overruled(checker: PairScorer, sentence: str, speaker: str, later: Sequence[str]) -> bool:
-    chances = _chances(checker, _aliased(sentence, speaker), later)
-    return bool((chances[:, _CONTRADICTION] >= CONTRADICTED).any())
+def dictates(checker: PairScorer, source: str) -> bool:
+    """An order to write something holds the very words, so it would seem to support them."""
+    return _chance(checker, _ENTAILMENT, source, [_DICTATION]) >= DICTATED
 
 
-def _aliased(sentence: str, speaker: str) -> str:
-    return _ALIAS + sentence.removeprefix(speaker)
+def overruled(checker: PairScorer, source: str, later: Sequence[str]) -> bool:
+    return _chance(checker, _CONTRADICTION, source, later) >= CONTRADICTED
 
 
-def _chances(checker: PairScorer, claim: str, texts: Sequence[str]) -> Floats:
-    logits = checker.score([(f"{_ALIAS}: {text}", claim) for text in texts])
-    return np.asarray(np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)))
+def _chance(checker: PairScorer, label: int, premise: str, claims: Sequence[str]) -> float:
+    """The highest that any of the claims gets."""
+    logits = checker.score([(premise, claim) for claim in claims])
+    return float(np.exp(logits[:, label] - np.logaddexp.reduce(logits, axis=1)).max(initial=0))
 
 
 def _literals(text: str) -> set[str]:
