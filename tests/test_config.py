@@ -3,9 +3,10 @@ from datetime import timedelta
 from pathlib import Path
 
 import pytest
+from pydantic import BaseModel
 
 from summbot.chat import Room, UserError
-from summbot.config import Settings, load_settings
+from summbot.config import _keys, load_settings
 
 EXAMPLE = Path(__file__).parent.parent / "config.example.yaml"
 MATRIX = 'matrix:\n  homeserver: http://127.0.0.1:8008/\n  user_id: "@bot:x"\n'
@@ -24,11 +25,47 @@ def test_the_example_states_the_defaults():
     assert load_settings(EXAMPLE).model_dump() == load_settings(None).model_dump()
 
 
-def test_the_example_names_every_setting(load):
-    settings = load(re.sub(r"# (?= *[\w\"][\w!:.\"]*:(\s|$))(?<=^# )", "", EXAMPLE.read_text(), flags=re.M))
-    assert settings.model_fields_set == set(Settings.model_fields)
-    for section in (settings.slack, settings.matrix, settings.model):
-        assert section.model_fields_set == set(type(section).model_fields)
+def unset(section):
+    for name, value in section:
+        if name not in section.model_fields_set:
+            yield name
+        elif isinstance(value, BaseModel):
+            yield from (f"{name}.{key}" for key in unset(value))
+
+
+@pytest.fixture
+def uncommented(load):
+    return load(re.sub(r"^( *)# (?= *[\w\"][\w!:.\"]*:(\s|$))", r"\1", EXAMPLE.read_text(), flags=re.M))
+
+
+def test_the_example_names_every_setting(uncommented):
+    assert list(unset(uncommented)) == []
+
+
+def test_the_examples_comments_state_the_defaults(uncommented):
+    for section in (uncommented.endpoint, uncommented.slack, uncommented.matrix):
+        for name, field in type(section).model_fields.items():
+            if field.default and not field.is_required():
+                assert getattr(section, name) == field.default, name
+
+
+def test_the_manual_has_a_row_for_every_setting_and_no_other():
+    page = (EXAMPLE.parent / "docs/configuration.md").read_text()
+    rows = set()
+    for table in re.findall(r"^\| (Key|`triggers\.`) .*\n((?:\|.*\n)+)", page, flags=re.M):
+        cells = [row.split("|")[1] for row in table[1].splitlines()]
+        rows |= {
+            table[0].strip("`").removeprefix("Key") + key for key in re.findall("`(.+?)`", "".join(cells))
+        }
+    keys = set(_keys())
+    assert rows == keys - {key.partition(".")[0] for key in keys if "." in key} - {"rooms"}
+
+
+@pytest.mark.parametrize("path", ["", "/", "/v1", "/v1/", "/v1/chat/completions"])
+def test_an_endpoints_url_as_people_paste_it(load, path):
+    assert (
+        load(f"endpoint: {{url: 'http://[::1]:8080{path}', model: m}}").endpoint.url == "http://[::1]:8080/v1"
+    )
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -49,6 +86,7 @@ def test_the_environment_wins_and_merges(load, monkeypatch):
 
 def test_a_password_is_kept_as_typed(load):
     assert load(MATRIX + "  password: 0123").matrix.password.get_secret_value() == "0123"
+    assert load(MATRIX + "  password: ' a '").matrix.password.get_secret_value() == " a "
 
 
 def test_a_room_overrides_only_what_it_names(load):
@@ -76,6 +114,11 @@ def test_a_room_overrides_only_what_it_names(load):
         (MATRIX + "  password: !hunter2", "line 4"),
         ("retention: 1d\nretention: 2d", "retention is set twice"),
         ("rooms: &loop {a: *loop}", "nested"),
+        ("endpoint: {url: 'http://me:hunter2@127.0.0.1', model: m}", "put any key in endpoint.key"),
+        ("endpoint: {url: 'http://127.0.0.1/v1?key=hunter2', model: m}", "endpoint.url"),
+        ("endpoint: {url: 'http://127.0.0.1', model: m, key: Bearer hunter2}", "endpoint.key"),
+        ("endpoint: {url: 'http://127.0.0.1', key: hunter2}", "endpoint.model is missing"),
+        ("endpoint: {url: 'http://127.0.0.1', model: m, timeout: 2m}", "Set model.timeout higher"),
         ("hunter2", "key: value"),
     ],
 )
