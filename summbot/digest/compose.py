@@ -61,19 +61,12 @@ def compose(
     )
 
 
-def needs_reader(room: RoomCard) -> bool:
-    return any(not line.handled_by for line in room.for_you)
-
-
-def has_decision(room: RoomCard) -> bool:
-    return any(line.mark == "decision" for topic in room.topics for line in topic.lines)
-
-
 def rank_rooms(rooms: Iterable[RoomCard]) -> tuple[RoomCard, ...]:
     """Those that wait for the reader, then those with a decision, each by its weightiest topic."""
 
     def rank(room: RoomCard) -> tuple[bool, bool, float]:
         weight = max((topic.importance for topic in room.topics), default=float("-inf"))
-        return needs_reader(room), has_decision(room), weight
+        decided = any(line.mark == "decision" for topic in room.topics for line in topic.lines)
+        return any(not line.handled_by for line in room.for_you), decided, weight
 
     return tuple(sorted(rooms, key=rank, reverse=True))

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta, tzinfo
 
 from summbot.cards import Card, Length, Line, Page, Role, RoomCard, Section, Span, Style, Topic
-from summbot.digest.compose import has_decision, needs_reader
 from summbot.digest.quotes import one_line
 
 MARKS = {"decision": "Decided", "action": "To do", "question": "Open"}
@@ -14,8 +13,6 @@ _STATUSES = {
     "fallback": "The larger model failed on some topics, so those are told without it.",
     "foreign": "Only English is summarised; other languages are quoted.",
 }
-_ONLY_NAMED = "Long conversations that decided nothing are only named. A detailed card tells them."
-_LONG_TOPIC = 50  # Messages.
 _SHOWN_PEOPLE = 4
 
 
@@ -32,40 +29,22 @@ def lay_out(card: Card, zone: tzinfo, length: Length = "normal") -> Page:
     for room in card.rooms:
         label = f"Needs you in {_name(room)}" if overview else "Needs you"
         sections += [Section((_row(line, label),)) for line in room.for_you]
-    pressed = length != "detailed" and any(map(needs_reader, card.rooms))
-    named = [_only_named(room) if pressed else [] for room in card.rooms]
-    for room, rambles in zip(card.rooms, named, strict=True):
-        topics = [topic for topic in room.topics if topic not in rambles]
-        if overview:
-            sections.append(_room_line(room, zone, rambles, alone=not topics))
+    for room in card.rooms:
+        if overview and not room.topics and not room.for_you:
+            sections.append(_plain(f"{_name(room)} · {_rest(room)}", "muted", "body"))
+        elif overview:
+            sections.append(_plain(_coverage(room, zone), "strong", "body"))
         told = {line.source for line in room.for_you}
-        for topic in topics:
+        for topic in room.topics:
             lines = [_row(line) for line in lines_of(topic, length) if not told >= set(line.sources)]
             if lines:
                 sections.append(Section((_title(topic), *lines)))
-        if room.other and (topics or not overview):
-            sections.append(_plain(f"+ {_rest(room)}", "muted", "body" if overview else "footer"))
-    notices = [*([_ONLY_NAMED] if any(named) else []), *_notices(card)]
-    sections += [_plain(notice, "muted", "footer") for notice in notices]
+        if room.other and room.topics and overview:
+            sections.append(_plain(f"+ {_rest(room)}", "muted", "body"))
+        elif room.other and not overview:
+            sections.append(_plain(f"+ {_rest(room)}", "muted", "footer"))
+    sections += [_plain(notice, "muted", "footer") for notice in _notices(card)]
     return Page(headline, tuple(sections))
-
-
-def _only_named(room: RoomCard) -> list[Topic]:
-    """The long conversations of a room that decided nothing and has nothing for the reader."""
-    if room.for_you or has_decision(room):
-        return []
-    return [topic for topic in room.topics if len(topic.messages) >= _LONG_TOPIC]
-
-
-def _room_line(room: RoomCard, zone: tzinfo, named: list[Topic], *, alone: bool) -> Section:
-    if not room.topics and not room.for_you:
-        return _plain(f"{_name(room)} · {_rest(room)}", "muted", "body")
-    spans = [Span(_coverage(room, zone), "strong")]
-    for topic in named:
-        spans += [Span(f" · {one_line(topic.title)} "), Span("↗", link=topic.lines[0].source)]
-    if alone and room.other:
-        spans.append(Span(f" + {_rest(room)}", "muted"))
-    return Section((tuple(spans),))
 
 
 def lines_of(topic: Topic, length: Length) -> tuple[Line, ...]:

@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 _TOPIC = TypeAdapter(Topic)
 _RETELLING = TypeAdapter(Retelling)
 _PENDING = " pending"  # Ends the key of a topic in quotes, which readers share until it is written.
-_RULES_VERSION = 1  # Raise it when the same models would tell a topic differently.
+_RULES_VERSION = 2  # Raise it when the same models would tell a topic differently.
 
 
 def _key(*parts: object) -> str:

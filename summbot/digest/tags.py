@@ -13,6 +13,7 @@ from summbot.digest.people import names
 from summbot.digest.vectors import unpack
 from summbot.digest.words import CODE, MENTION, URL, content, is_pleasantry, words
 
+_STRETCH = 8  # Messages.
 _DECLARES = re.compile(
     r"(?:^|[.,!:] )(?:(?:ok|okay|so|then|right|fine|alright),? )*(?:"
     r"(?:decision|decided|settled|agreed|final(?: call| decision| answer)?)[:,] \w"
@@ -107,8 +108,20 @@ def tag(notes: Sequence[Note], selector: Head | None) -> Floats:
     tags[:, Tag.CHATTER] = chatter = sigmoid(logits[:, Tag.CHATTER].mean())
     telling = [Tag.OPENING, Tag.OUTCOME, Tag.EVIDENCE]  # These are read only if it is not chatter.
     tags[:, telling] = np.minimum(tags[:, telling] / max(1 - float(chatter), 0.01), 1)
+    if len(notes) > 2 * _STRETCH:
+        tags[:, Tag.CHATTER] = max(float(chatter), _chatter_throughout(notes, selector))
     _heed_declared_decision([note.message.text for note in notes], tags)
     return tags
+
+
+def _chatter_throughout(notes: Sequence[Note], selector: Head) -> float:
+    """Labelled small talk is short, so the selector takes length for substance. It can judge each stretch."""
+    least = 1.0
+    for start in range(0, len(notes), _STRETCH):
+        least = min(least, float(tag(notes[: start + _STRETCH][-_STRETCH:], selector)[0, Tag.CHATTER]))
+        if least < 0.5:
+            return 0
+    return least
 
 
 def _heed_declared_decision(texts: Sequence[str], tags: Floats) -> None:

@@ -11,6 +11,7 @@ from summbot.digest.interfaces import NoMemo
 from summbot.digest.pipeline import Pipeline
 from summbot.digest.verify import TRUSTED, trust
 from tests.digest.room import DictMemo, card, chat, marked, person, shown
+from tests.e2e.scripts import long_lunch
 
 CERTIFICATE = [
     "Ben: the TLS certificate for the api expires on Friday, can someone renew it?",
@@ -40,6 +41,12 @@ def pipeline():
 def one_topic(pipeline, script, position=0):
     notes = tuple(replace(note, topic="0") for note in pipeline.link(chat(script), []))
     return pipeline.summarize([Excerpt(notes[position:], notes[:position])], NoMemo())[0]
+
+
+def test_long_small_talk_is_hidden_unless_work_is_buried_in_it(pipeline):
+    lunch = [f"{('Ben', 'Cy')[at % 2]}: {text}" for at, text in enumerate(long_lunch())]
+    assert not one_topic(pipeline, "\n".join(lunch)).lines
+    assert one_topic(pipeline, "\n".join([*lunch[:150], *CERTIFICATE, *lunch[150:]])).lines
 
 
 def test_one_announcement_stands_out_from_noise(pipeline):
