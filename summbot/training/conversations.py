@@ -1,7 +1,7 @@
 """Labelled conversations, one a line. `docs/training.md` describes the format."""
 
 import lzma
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Self, TypeVar
@@ -14,6 +14,7 @@ from summbot.training.irc import LinkedRoom, read_logs
 
 BUNDLED = Path(__file__).parent / "data"
 _START = datetime(2026, 3, 2, 9, tzinfo=UTC)
+Question = tuple[str, set[str]]  # With the ids of the messages that answer it.
 Record = TypeVar("Record", bound=BaseModel)
 
 
@@ -47,6 +48,7 @@ class Conversation(BaseModel):
     answer: str | None = None
     answer_evidence: list[int] = []
     unanswerable: list[str] = []  # Questions that its whole room does not answer.
+    questions: list[tuple[str, list[int]]] = []  # More, each with the places in the room that answer it.
 
     @model_validator(mode="after")
     def _numbers_name_messages(self) -> Self:
@@ -139,6 +141,19 @@ def by_room(conversations: Iterable[Conversation]) -> dict[str, list[Conversatio
         if conversation.room:
             rooms.setdefault(conversation.room, []).append(conversation)
     return rooms
+
+
+def questions(room: Sequence[Conversation]) -> list[Question]:
+    ids = {
+        turn.place: message.id
+        for each in room
+        for turn, message in zip(each.messages, each.chat(), strict=True)
+    }
+    return [
+        *((each.query, {each.chat()[at].id for at in each.answering()}) for each in room if each.query),
+        *((query, {ids[place] for place in places}) for each in room for query, places in each.questions),
+        *((query, set()) for each in room for query in each.unanswerable),
+    ]
 
 
 def as_written(name: str, conversations: Iterable[Conversation]) -> LinkedRoom:

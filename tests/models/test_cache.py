@@ -61,6 +61,7 @@ def test_racing_processes_convert_once_and_damage_is_explained(empty_cache, tmp_
     assert set(outputs) == {load_encoder(str(tmp_path / "tiny")).identity + "\n"}
 
     [folder] = [path for path in empty_cache.iterdir() if path.is_dir()]
+    assert len({file.stat().st_mode for file in folder.iterdir()}) == 1  # Or another user cannot use a copy.
     (folder / "encoder.weights").unlink()
     with pytest.raises(ModelUnavailable, match=f"Delete {folder}"):
         load_encoder(str(tmp_path / "tiny"))

@@ -1,4 +1,4 @@
-"""The graph of a BERT or RoBERTa model, with or without its classifier."""
+"""The graph of a BERT or RoBERTa model, with its classifier or its head for answers if it has one."""
 
 from pathlib import Path
 from typing import Any
@@ -33,16 +33,18 @@ def export_bert(model: Any, folder: Path, *, classify: bool, segments: bool) -> 
         own = layer.attention.self
         qkv = graph.project(states, own.query, own.key, own.value)
         [mixed] = graph.attend(qkv, bias, own.num_attention_heads, own.attention_head_size**-0.5)
-        states = _add_and_norm(graph, states, mixed, layer.attention.output)
+        states = add_and_norm(graph, states, mixed, layer.attention.output)
         inner = graph.activate(graph.linear(states, layer.intermediate.dense), config.hidden_act)
-        states = _add_and_norm(graph, states, inner, layer.output)
+        states = add_and_norm(graph, states, inner, layer.output)
+    if spans := getattr(model, "qa_outputs", None):
+        states = graph.op("Add", graph.op("MatMul", states, array(spans.weight.T)), array(spans.bias))
     graph.output(_classify(graph, states, model) if classify else states)
     graph.save(folder / "encoder.onnx")
     width = config.num_labels if classify else config.hidden_size
     return {"width": width, "positions": len(positions)}
 
 
-def _add_and_norm(graph: Graph, states: str, update: str, output: Any) -> str:
+def add_and_norm(graph: Graph, states: str, update: str, output: Any) -> str:
     return graph.norm(graph.op("Add", states, graph.linear(update, output.dense)), output.LayerNorm)
 
 

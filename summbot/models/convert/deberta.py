@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from summbot.models.convert.bert import _add_and_norm
+from summbot.models.convert.bert import add_and_norm
 from summbot.models.convert.graph import Graph, array
 
 
@@ -39,9 +39,9 @@ def export_deberta(model: Any, folder: Path) -> dict[str, Any]:
         bias = graph.op("Add", padding, graph.op("GatherElements", of_queries, row, axis=3))
         bias = graph.op("Add", bias, graph.op("GatherElements", of_keys, row, axis=2))
         [mixed] = graph.attend(qkv, bias, heads, scale)
-        states = _add_and_norm(graph, states, mixed, layer.attention.output)
+        states = add_and_norm(graph, states, mixed, layer.attention.output)
         inner = graph.activate(graph.linear(states, layer.intermediate.dense), config.hidden_act)
-        states = _add_and_norm(graph, states, inner, layer.output)
+        states = add_and_norm(graph, states, inner, layer.output)
     pooler, head = model.pooler.dense, model.classifier
     first = graph.op("Gather", states, np.int64(0), axis=1)
     pooled = graph.op("Gemm", first, array(pooler.weight), array(pooler.bias), transB=1)

@@ -48,7 +48,7 @@ class Student(Vocabulary):
         self, prompts: Sequence[str], *, max_tokens: int | Sequence[int], candidates: int = 1
     ) -> list[list[tuple[str, float]]]:
         """As `Seq2Seq.generate`. A token is a word or a mark."""
-        limits = [max_tokens] * len(prompts) if isinstance(max_tokens, int) else max_tokens
+        _, limits = self._read(prompts, max_tokens, candidates)
         sources = [self._lexicon.read(prompt) for prompt in prompts]
         searches = [Search((), self._settings, candidates, limit) for limit in limits]
 
@@ -77,8 +77,10 @@ class Student(Vocabulary):
                 [[beams[row].index(each[:-1]) for each in new] for row, new in zip(rows, wanted, strict=True)]
             )
             inputs = {name: state[np.c_[rows], parents] for name, state in zip(STATES, states, strict=True)}
-            inputs["previous"] = runtime.padded([[prefix[-1] for prefix in new] for new in wanted])
-            scores, words, *states = self._decoder.run(None, {**read, **inputs, "choices": choices})
+            previous = runtime.padded([[prefix[-1] for prefix in new] for new in wanted])
+            scores, words, *states = self._decoder.run(
+                None, {**read, **inputs, "previous": previous, "choices": choices}
+            )
             for search, new, best, chances in zip(
                 searches, wanted, words.tolist(), scores.tolist(), strict=True
             ):
