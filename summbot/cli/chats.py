@@ -23,12 +23,12 @@ def read_rooms(path: Path, most: int, *, all_rooms: bool) -> list[Export]:
     else:
         found = read_chat(path)
     if not found:
-        raise UserError(f"{path} holds no chat. Give an export, a log, a folder of logs or data_dir.")
+        raise UserError(f"{path} holds no chat. Give an export, logs, or the bot's data_dir.")
     allowed = [export for export in found if all_rooms or _is_open(export.room)]
     if not allowed:
         raise UserError(
-            f"Nothing in {path} shows that everyone may read its rooms, and a model can repeat what it learned "
-            "to anyone. If all the bot's users may read all of it, add --all-rooms."
+            f"Nothing in {path} shows that everyone may read its rooms, and a model can repeat what it "
+            "learned to anyone. If all the bot's users may read all of it, add --all-rooms."
         )
     if len(allowed) < len(found):
         log.warning("Leaving out %d rooms that not everyone may read.", len(found) - len(allowed))

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -56,4 +57,7 @@ def _convert(source: str, kind: Kind, folder: Path) -> None:
                 f"Converting the model {source} stopped with status {child.returncode}. "
                 "It needs free memory of about twice the model's size; free some and try again."
             )
+        # onnx hides its weights from other users, whom a copy of the cache may have to serve.
+        for file in draft.rglob("*.weights"):
+            shutil.copymode(draft / "manifest.json", file)
         draft.rename(folder)

@@ -62,7 +62,12 @@ def best_samples(
         summaries = [summary for group in rivals for summary in group]
         scores = iter(
             resumably(
-                f"Scoring {name}", judge, summaries, key=lambda each: (model, each), size=64, folder=work
+                f"Scoring {name}",
+                judge,
+                summaries,
+                key=lambda each: (model, prompt(each.task), each.task.conversation, each.text),
+                size=64,
+                folder=work,
             )
         )
         return _standardised([list(islice(scores, len(group))) for group in rivals])

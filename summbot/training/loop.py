@@ -184,4 +184,6 @@ def resumably(
             print("\n" + json.dumps(results), end="", file=file, flush=True)
             done.update(results)
             progress.advance(bar, len(batch))
+            if not console.is_terminal:  # A log gets no bar.
+                console.print(f"{label}: {progress.tasks[0].percentage:.0f}%")
     return [done[each] for each in keys]

@@ -62,7 +62,7 @@ class Judges:
     def sample(self, tasks: Sequence[Task], count: int) -> list[list[str]]:
         prompts = [self._prompt(task, Transcript(task.job.messages, self._trainee.knows)) for task in tasks]
         torch.manual_seed(0)
-        texts = self._write(self._writer, prompts, do_sample=True, top_p=0.95, num_return_sequences=count)
+        texts = self._write(self._writer, prompts, do_sample=True, top_k=20, num_return_sequences=count)
         return [texts[start : start + count] for start in range(0, len(texts), count)]
 
     def fluency(self, summaries: Sequence[Summary]) -> list[float]:

@@ -13,6 +13,7 @@ from summbot.digest.transcript import Transcript
 from summbot.digest.write import acceptable
 from summbot.models import student
 from summbot.models.checkpoints import adapter_base, locate, resolve_preset
+from summbot.models.convert.export import quieten_libraries
 from summbot.models.convert.fetch import fetch
 from summbot.models.vocabulary import character_test
 from summbot.training.conversations import Conversation
@@ -46,6 +47,7 @@ class Trainee:
         if Path(self.source, student.DESCRIPTION).is_file():
             raise UserError(f"{name} is a distilled student. Train its teacher, and then distill again.")
         self.checkpoint = fetch(self.source)
+        quieten_libraries()
         self.tokenizer: Any = AutoTokenizer.from_pretrained(self.checkpoint.base)
         self.knows = character_test(AutoTokenizer.from_pretrained(self.checkpoint.base).backend_tokenizer)
 

@@ -22,6 +22,7 @@ from summbot.models import seq2seq, shipped
 from summbot.models.convert.export import export
 from summbot.models.convert.fetch import fetch
 from summbot.models.encoder import load_encoder
+from summbot.models.student import Variant
 from summbot.training import distill, loop, tasks, tune
 from summbot.training.adapt import gap_sentences
 from summbot.training.rewards import Judges, Summary
@@ -175,6 +176,13 @@ assert all(written) and "torch" not in sys.modules"""
     subprocess.run([sys.executable, "-c", script], check=True)
     with pytest.raises(UserError, match="distilled student"):
         tune.Trainee(str(out))
+
+
+def test_a_student_without_diversity_runs_too(writer, tmp_path):
+    teacher = seq2seq.load_seq2seq(writer("pegasus", 0))
+    pairs = 2 * [(PROMPT.format("printer"), "Broken printer")]
+    distill.distill(pairs, teacher, tmp_path / "out", steps=8, diversity=Variant.NONE)
+    assert first_choices(tmp_path / "out", ["printer"]) == ["Broken printer"]
 
 
 def test_an_interruption_leaves_private_work_that_is_not_done_again(writer, run, tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
 """Load a checkpoint, merge its adapter, and write everything that serving needs."""
 
 import json
+import warnings
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -29,9 +30,14 @@ _LOADERS: dict[str, Any] = {
 }
 
 
-def export(kind: str, checkpoint: Checkpoint, folder: Path) -> None:
+def quieten_libraries() -> None:
     transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
     transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    warnings.filterwarnings("ignore", "Input and output embeddings are no longer tied")  # T5's never were.
+
+
+def export(kind: str, checkpoint: Checkpoint, folder: Path) -> None:
+    quieten_libraries()
     if kind == "seq2seq" and checkpoint.adapter and (checkpoint.adapter / student.DESCRIPTION).is_file():
         (folder / ENCODER_FOLDER).mkdir()
         export("encoder", checkpoint, folder / ENCODER_FOLDER)

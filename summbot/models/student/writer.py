@@ -67,7 +67,6 @@ class Student(Vocabulary):
         sizes = self._width, self._width, read["parts"].shape[1]
         states = [np.zeros((len(sources), 1, size), np.float32) for size in sizes]
         beams: list[list[Prefix]] = [[()] for _ in sources]  # The prefixes that `states` belong to.
-        choices = np.array(self._settings.choices_needed(width))
         while rows := [row for row, search in enumerate(searches) if not search.done]:
             if len(rows) < len(searches):
                 searches = [searches[row] for row in rows]
@@ -76,11 +75,14 @@ class Student(Vocabulary):
             parents = runtime.padded(
                 [[beams[row].index(each[:-1]) for each in new] for row, new in zip(rows, wanted, strict=True)]
             )
-            inputs = {name: state[np.c_[rows], parents] for name, state in zip(STATES, states, strict=True)}
-            previous = runtime.padded([[prefix[-1] for prefix in new] for new in wanted])
-            scores, words, *states = self._decoder.run(
-                None, {**read, **inputs, "previous": previous, "choices": choices}
-            )
+            inputs = read | {
+                name: state[np.c_[rows], parents] for name, state in zip(STATES, states, strict=True)
+            }
+            inputs["previous"] = runtime.padded([[prefix[-1] for prefix in new] for new in wanted])
+            inputs["choices"] = np.array(self._settings.choices_needed(width))
+            # With no diversity, the graph has dropped that state.
+            used = {each.name: inputs[each.name] for each in self._decoder.get_inputs()}
+            scores, words, *states = self._decoder.run(None, used)
             for search, new, best, chances in zip(
                 searches, wanted, words.tolist(), scores.tolist(), strict=True
             ):
