@@ -19,7 +19,7 @@ Kind = Literal["encoder", "finder", "scorer", "seq2seq"]
 CACHE_VARIABLE = "SUMM_MODEL_CACHE"  # names that begin with SUMMBOT_ are settings
 FAILURE_FILE = "failure.txt"
 # Raise a number when the converter's output changes, so that old conversions are not used.
-_FORMATS: dict[Kind, int] = {"encoder": 3, "finder": 1, "scorer": 3, "seq2seq": 3}
+_FORMATS: dict[Kind, int] = {"encoder": 3, "finder": 1, "scorer": 3, "seq2seq": 4}
 
 
 def converted(name: str, kind: Kind) -> Path:

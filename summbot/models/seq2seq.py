@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from summbot.models.gpu import TorchWriter
 
 # The decoder's memory grows with the batch's prompt tokens and with the slots that it will fill.
-_BATCH_TOKENS = 2048
+_BATCH_TOKENS = 6144
 # About this many tokens pass through the decoder in the time it takes to read its weights.
 _STEP_TOKENS = 12
 # Batches that run side by side. Two cores do more with a batch each than by sharing every operator.

@@ -222,6 +222,7 @@ def test_a_tuned_bart_folder(pegasus_tokenizer, tmp_path, convert_here):
     torch.manual_seed(0)
     config = transformers.BartConfig(vocab_size=len(pegasus_tokenizer), decoder_start_token_id=1, **TINY)
     model = transformers.BartForConditionalGeneration(config)
+    model.final_logits_bias.normal_(std=2)
     lessons = dict(list(LESSONS.items())[1:])
     teach(model, pegasus_tokenizer, lessons, steps=100, rate=3e-3)
     model.save_pretrained(tmp_path)

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from summbot.models.convert.graph import Graph, array
+from summbot.models.convert.graph import Graph, array, joined
 from summbot.models.convert.layouts import FAMILIES, Attention, FeedForward, Stack
+from summbot.models.convert.source import PARTS, attend_to_source, output_source
 from summbot.models.search import Settings
 
 
@@ -55,26 +56,26 @@ class _Stream:
             self._states = graph.norm(self._states, stack.norm)
 
     def attend_to_self(self, part: Attention, past: Sequence[str] = ()) -> list[str]:
-        qkv = self._graph.project(self._read(part), part.query, part.key, part.value)
+        linears = [part.query, part.key, part.value]
+        qkv = self._project(part, joined(*linears)) if past else self._project(part, *linears)
         mixed, *present = self._graph.attend(qkv, self._bias, part.heads, part.scale, past)
         self._add(part, mixed)
         return present
 
     def attend_to_source(self, part: Attention, source: Sequence[str], bias: str) -> None:
-        query = self._graph.linear(self._read(part), part.query)
-        [mixed] = self._graph.attend([query, *source], bias, part.heads, part.scale)
-        self._add(part, mixed)
+        [query] = self._project(part, part.query)
+        self._add(part, attend_to_source(self._graph, query, part, source, bias))
 
     def feed_forward(self, part: FeedForward) -> None:
-        first, *gated = self._graph.project(self._read(part), *part.inner)
+        first, *gated = self._project(part, *part.inner)
         inner = self._graph.activate(first, part.activation)
         self._add(part, self._graph.op("Mul", inner, *gated) if gated else inner)
 
     def result(self) -> str:
         return self._graph.norm(self._states, self._stack.norm) if self._stack.norm_first else self._states
 
-    def _read(self, part: Attention | FeedForward) -> str:
-        return self._graph.norm(self._states, part.norm) if self._stack.norm_first else self._states
+    def _project(self, part: Attention | FeedForward, *linears: Any) -> list[str]:
+        return self._graph.project(self._states, *linears, norm=part.norm if self._stack.norm_first else None)
 
     def _add(self, part: Attention | FeedForward, inner: str) -> None:
         self._states = self._graph.op("Add", self._states, self._graph.linear(inner, part.out))
@@ -83,18 +84,14 @@ class _Stream:
 
 
 def _encoder_graph(encoder: Stack, decoder: Stack, bar: Any) -> Graph:
-    """Gives each decoder layer's keys and values of the source, as [batch, heads, tokens, width]."""
+    """Gives each decoder layer's keys and values of the source."""
     graph = Graph()
     stream = _Stream(graph, encoder, key_positions="positions")
     for layer in encoder.layers:
         stream.attend_to_self(layer.own)
         stream.feed_forward(layer.feed)
         bar.update()
-    readers = [layer.cross for layer in decoder.layers if layer.cross]
-    linears = [linear for reader in readers for linear in (reader.key, reader.value)]
-    for part in graph.project(stream.result(), *linears):
-        by_head = graph.op("Reshape", part, [0, 0, readers[0].heads, -1])
-        graph.output(graph.op("Transpose", by_head, perm=[0, 2, 1, 3]))
+    output_source(graph, stream.result(), [layer.cross for layer in decoder.layers if layer.cross])
     return graph
 
 
@@ -103,13 +100,13 @@ def _decoder_graph(model: Any, decoder: Stack, bar: Any) -> Graph:
     graph = Graph()
     stream = _Stream(graph, decoder, key_positions=graph.input("slot_positions", integers=True))
     source_bias = graph.input("source_bias")
+    filling = [graph.input(name, np.int32) for name in ("last_slots", "slots", "added")]
     present = []
     for number, layer in enumerate(decoder.layers):
         assert layer.cross
-        past, source = (
-            [graph.input(f"{name}_{2 * number + n}") for n in (0, 1)] for name in ("past", "source")
-        )
-        present += stream.attend_to_self(layer.own, past)
+        past = [graph.input(f"past_{2 * number + n}") for n in (0, 1)]
+        source = [graph.input(f"source_{len(PARTS) * number + n}", kind) for n, kind in enumerate(PARTS)]
+        present += stream.attend_to_self(layer.own, [*past, *filling])
         stream.attend_to_source(layer.cross, source, source_bias)
         stream.feed_forward(layer.feed)
         bar.update()
@@ -117,11 +114,11 @@ def _decoder_graph(model: Any, decoder: Stack, bar: Any) -> Graph:
     if getattr(model.config, "scale_decoder_outputs", False):
         states = graph.op("Mul", states, np.float32(model.config.d_model**-0.5))
     logits = graph.linear(states, model.lm_head)
-    if hasattr(model, "final_logits_bias"):
+    if hasattr(model, "final_logits_bias") and model.final_logits_bias.any():
         logits = graph.op("Add", logits, array(model.final_logits_bias)[0])
     choices = graph.input("choices", integers=True)
     scores, tokens = graph.node("TopK", graph.op("LogSoftmax", logits), choices, results=2)
     graph.output(scores)
-    graph.output(tokens, integers=True)
+    graph.output(tokens, element=np.int64)
     graph.output(*present)
     return graph
