@@ -23,8 +23,19 @@ One sentence may cite several messages, if one speaker sent them in a row.
 Keep conditions, doubts and negations. Add no fact, name, number or link. Do not guess anyone's gender.
 Write in the language of the chat. {audience}
 Add a title of two to five words, taken from the first numbered message.
-Reply with JSON alone, in this form:
-{{"title": "...", "sentences": [{{"cites": [1], "text": "..."}}]}}"""
+Reply with JSON alone."""
+# Without these a small model leaves out the name. Two languages, so that it takes neither for the rule.
+_EXAMPLES = {
+    '[{"number": 1, "speaker": "Noor", "text": "le vol pour Lyon est annulé ?"}]': (
+        '{"title": "Vol pour Lyon", "sentences": '
+        '[{"cites": [1], "text": "Noor demande si le vol pour Lyon est annulé."}]}'
+    ),
+    '[{"number": 1, "speaker": "Ravi", "text": "my van is dead"}, {"speaker": "Ola", "text": "again?"}, '
+    '{"number": 2, "speaker": "Ola", "text": "probably the battery, it is old"}]': (
+        '{"title": "Dead van", "sentences": [{"cites": [1], "text": "Ravi said the van is dead."}, '
+        '{"cites": [2], "text": "Ola thinks it is probably the old battery."}]}'
+    ),
+}
 _AUDIENCES: dict[Audience, str] = {
     "standard": "Stay close to the speaker's words.",
     "plain": "Your reader is new to the field: use everyday words in place of jargon.",
@@ -55,10 +66,10 @@ class Assignment:
             for at, message in enumerate(self.messages)
             if not support.may_give_orders(message.author.name, message.text)
         ]
-        return [
-            {"role": "system", "content": _INSTRUCTIONS.format(audience=_AUDIENCES[self.audience])},
-            {"role": "user", "content": json.dumps(chat, ensure_ascii=False)},
-        ]
+        turns = [{"role": "system", "content": _INSTRUCTIONS.format(audience=_AUDIENCES[self.audience])}]
+        for asked, replied in _EXAMPLES.items():
+            turns += [{"role": "user", "content": asked}, {"role": "assistant", "content": replied}]
+        return [*turns, {"role": "user", "content": json.dumps(chat, ensure_ascii=False)}]
 
 
 @dataclass(frozen=True, slots=True)
