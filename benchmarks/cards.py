@@ -166,6 +166,8 @@ class Trial:
 
 async def measure(chat, folder: Path, pipeline: Pipeline, said, elsewhere: list[Excerpt]) -> None:
     async with AsyncExitStack() as stack:
+        # Real returns are rarely seconds apart, so none may use the reading of the one before.
+        stack.enter_context(patch("summbot.bot.readings._KEPT", 0))
         triggers = {"cooldown": "0", "daily_cap": 1000}
         settings = Settings(data_dir=folder, triggers=triggers, **await chat.open(stack, folder, said))
         store = Store(settings.data_dir, (platform := chat.platform(settings)).name)
