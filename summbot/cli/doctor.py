@@ -57,6 +57,8 @@ def _chains(settings: Settings, config: Path | None) -> Iterator[dict[str, Check
             "Matrix keys": partial(matrix.check_keys, settings.matrix, settings.data_dir / "matrix"),
         }
     yield {"Models": partial(prepare_models, settings.model.name, settings.endpoint)}
+    if settings.model.device != "cpu" and not settings.model.broker:
+        yield {"GPU": _check_gpu}
     if settings.endpoint:
         yield {"Endpoint": Endpoint(settings.endpoint).check}
     if settings.model.broker:
@@ -113,6 +115,13 @@ def _check_config(settings: Settings, config: Path | None) -> str:
     if config.stat().st_mode & stat.S_IROTH and secrets - set(os.environ.values()):
         raise Doubt(f"Every user can read the secrets in it. Run: chmod 600 {config}")
     return str(config)
+
+
+def _check_gpu() -> str:
+    from summbot.models.gpu import require_gpu  # torch takes seconds to import.
+
+    require_gpu()
+    return "torch finds one"
 
 
 def _check_disk(data_dir: Path) -> str:

@@ -68,6 +68,6 @@ def run_worker(config: Path | None) -> int:
     url = _broker_url(settings.model)
     from summbot.models.remote import work
 
-    model = load_seq2seq(settings.model.name, threads=settings.model.threads)
+    model = load_seq2seq(settings.model.name, threads=settings.model.threads, device=settings.model.device)
     log.info("Waiting for work for %s.", model.identity)
     return work(model, url, settings.model.timeout.total_seconds())

@@ -153,6 +153,11 @@ async def test_an_endpoint_is_asked_only_when_one_is_set(quickly, slack):
     assert re.match(r"FAIL .*endpoint\.url", (await quickly(endpoint=endpoint))["Endpoint"])
 
 
+async def test_a_missing_gpu_is_named(quickly, monkeypatch):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    assert re.match(r"FAIL .*set model\.device to cpu", (await quickly(model={"device": "cuda"}))["GPU"])
+
+
 async def test_secrets_that_anyone_can_read_get_a_warning(quickly, slack, monkeypatch):
     assert re.match("warn .*chmod 600", (await quickly(0o644, slack=slack.settings))["Config"])
     for key, value in slack.settings.items():
