@@ -13,7 +13,7 @@ RUN /opt/summbot/bin/python -m pip install --quiet --no-cache-dir --constraint r
     && /opt/summbot/bin/python -c "import torch; assert not torch.version.cuda, 'pip replaced the CPU build'"
 
 FROM debian:12-slim
-RUN useradd --uid 10001 --home-dir /data summbot && install -d -o summbot -g summbot -m 700 /data
+RUN useradd --uid 10001 --user-group --home-dir /data summbot && install -d -o summbot -g summbot -m 700 /data
 COPY --from=build /opt/summbot /opt/summbot
 # The config, the data folder and the models all default to places under the home folder.
 ENV PATH=/opt/summbot/bin:$PATH HOME=/data SUMMBOT_MONITOR__LISTEN=127.0.0.1:9464
