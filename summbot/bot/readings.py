@@ -46,7 +46,7 @@ class Readings:
             return reading
 
     def _key(self, view: View, wanted: int) -> Hashable:
-        return self._store.changes.mark(), wanted, self._store.notes.fingerprint(view, wanted + 1)
+        return view.room, self._store.changes.mark(), wanted, self._store.notes.fingerprint(view, wanted + 1)
 
     def _read(self, view: View, thread: str | None, wanted: int) -> Reading:
         notes, cut_at = self._store.notes, None

@@ -81,15 +81,20 @@ class Notes:
         return notes
 
     def fingerprint(self, view: View, limit: int) -> tuple[str | None, ...]:
-        """Which notes `latest` gives, which of them are read, and which `earlier` could add."""
+        """Which notes `latest` gives, which of them are read, and which `earlier` could add.
+
+        A note that has yet to be read may be put in the topic of its thread, or in one of its own.
+        """
         return tuple(
             self._db.row(
                 f"""WITH new AS (
-                    SELECT seq, m.time, topic, reader FROM messages m CROSS JOIN notes n USING (seq)
+                    SELECT seq, m.time, topic, reader, coalesce(thread, id) AS guess
+                    FROM messages m CROSS JOIN notes n USING (seq)
                     WHERE {IN_VIEW} ORDER BY m.time DESC, m.seq DESC LIMIT {limit:d})
                 SELECT (SELECT group_concat(iif(reader IS NULL, -seq, seq)) FROM new), group_concat(seq)
                 FROM notes n CROSS JOIN messages m USING (seq)
-                WHERE n.room = ?1 AND topic IN (SELECT topic FROM new) AND reader IS NOT NULL
+                WHERE n.room = ?1 AND reader IS NOT NULL
+                AND topic IN (SELECT topic FROM new UNION SELECT guess FROM new WHERE reader IS NULL)
                 AND n.time <= (SELECT min(time) FROM new) AND (shared OR m.time >= ?2)""",
                 *view.values,
             )

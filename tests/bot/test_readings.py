@@ -55,3 +55,16 @@ async def test_a_message_that_arrives_during_a_reading_reaches_no_other_reader(w
         await readings.read(View("ops", EPOCH), None, 100)
     newcomers = await readings.read(View("ops", said.time), None, 100)
     assert (texts(newcomers), newcomers.rough) == ({said.text}, [])
+
+
+async def test_a_thread_root_that_an_unlinked_reply_brings_in_reaches_no_newcomer(world):
+    await world.room("ops", shares_history=False)
+    root = await world.say("ops", "ben", OFFER)
+    await world.linked()
+    joined = world.wait(minutes=1)
+    reply = world.message("ops", "cy", "Then I will sign it tomorrow", thread=root.id)
+    world.store.history.post(world.store.rooms.get("ops"), reply, reply.time)  # Unknown to the linker.
+    readings = Readings(world.store)
+    for present_since, expected in ((EPOCH, [root, reply]), (joined, [reply])):
+        [guess] = (await readings.read(View("ops", present_since, joined), None, 100)).rough
+        assert [note.message for note in guess.notes] == expected
