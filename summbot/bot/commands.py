@@ -28,7 +28,7 @@ class Commands:
         if self._store.outbox.get(key):
             return
         reply = Request("note", command.person, command.time, "ephemeral", command.room)
-        if self._context.now() - command.time >= DAY or self._store.before_restore(command.time):
+        if self._is_late(command.time):
             self._heed_late(command, reply)
             return
         if (spare := self._spare(command.person, "command")) <= 0:
@@ -64,9 +64,9 @@ class Commands:
     def press(self, pressed: Pressed) -> None:
         key, person = key_for("press", pressed.id), pressed.person
         card = self._store.outbox.by_handle(pressed.card)
-        if card is None or not self._is_new(key, pressed.time):
+        if card is None or self._store.outbox.get(key):
             return
-        request = Request.load(card.request)
+        request, late = Request.load(card.request), self._is_late(pressed.time)
         if person != request.person and request.to != "room":
             return
         if pressed.button in ("useful", "not_useful"):
@@ -74,9 +74,9 @@ class Commands:
         elif pressed.button == "caught_up":
             for room in card.rooms:
                 self._store.positions.caught_up(room, person, request.time)
-            if request.kind == "home":
+            if request.kind == "home" and not late:
                 self._show_home(key, person, pressed.time)
-        elif self._spare(person, "command") > 0:
+        elif late or self._spare(person, "command") > 0:
             reply = Request(
                 "note", person, pressed.time, "dm" if request.to == "dm" else "ephemeral", request.here
             )
@@ -89,11 +89,12 @@ class Commands:
                 reply = replace(reply, text=said)
             else:
                 reply = replace(reply, text=f"Say which room: {self._context.platform.command} mute #room")
-            self._context.owe(key, "command", reply)
+            if not late:
+                self._context.owe(key, "command", reply)
 
     def open_home(self, opened: HomeOpened) -> None:
         key = key_for("home", opened.person, opened.time)
-        if self._is_new(key, opened.time):
+        if not (self._is_late(opened.time) or self._store.outbox.get(key)):
             self._show_home(key, opened.person, opened.time)
             self._returns.online(opened.person, opened.time)
 
@@ -104,8 +105,8 @@ class Commands:
             stretches = self._missed(person, self._all_rooms(person), time)
             self._context.owe(key, "home", Request("home", person, time, stretches=stretches, length="brief"))
 
-    def _is_new(self, key: str, time: datetime) -> bool:
-        return self._context.now() - time < DAY and self._store.outbox.get(key) is None
+    def _is_late(self, time: datetime) -> bool:
+        return self._context.now() - time >= DAY or self._store.before_restore(time)
 
     def _spare(self, person: str, cause: Cause) -> int:
         recent = self._store.outbox.since(person, cause, self._context.now() - MINUTE)

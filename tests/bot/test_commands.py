@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from summbot.bot.grammar import Order, parse
 from summbot.bot.schedule import next_time
 from summbot.cards import Direct, Ephemeral, InRoom
-from summbot.chat import Posted, RoomGone, UserError
+from summbot.chat import Posted, Pressed, RoomGone, UserError
+from summbot.store.restored import mark_restored
 from tests.bot.harness import START, TALK
 
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -228,3 +229,17 @@ def test_a_clock_change_neither_skips_nor_repeats_a_digest(first):
     for _ in range(3):
         times.append(next_time(None, time(2, 30), BERLIN, times[-1]))
     assert [each.astimezone(BERLIN).day - first.day for each in times[1:]] == [0, 1, 2]
+
+
+@pytest.mark.parametrize("why", ["a day late", "before a restore"])
+async def test_a_late_press_holds_without_an_answer(world, why):
+    await world.miss("ops")
+    card = await world.ask("", "ops")
+    presses = [Pressed(button, "ana", card.handle, button, world.now) for button in ("more", "mute")]
+    if why == "a day late":
+        world.wait(days=1)
+    else:
+        mark_restored(world.store)
+    await world.feed(*presses)
+    assert await world.news() == []
+    assert world.store.people.muted("ana") == {"ops"}
