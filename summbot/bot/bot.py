@@ -130,11 +130,12 @@ class Bot:
         while True:
             try:
                 return await job()
-            except sqlite3.DatabaseError as error:
+            except* sqlite3.DatabaseError as group:  # A job may have tasks of its own.
+                error = group.exceptions[0]
                 if is_corruption(error):
                     raise damaged(self._store.db.path) from None
                 if not isinstance(error, sqlite3.OperationalError):
-                    raise
+                    raise error from None
                 self.context.record.storage_failed(describe(error))
             self._refused_jobs += 1
             try:

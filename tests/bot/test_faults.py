@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import sqlite3
 import stat
 from dataclasses import replace
 
@@ -278,3 +279,18 @@ async def test_a_large_file_is_compacted_once_a_day(world, monkeypatch):
 async def test_forgetting_someone_unknown_says_so(world):
     with pytest.raises(UserError, match="Nothing is stored"):
         forget(world.settings.data_dir, user="nobody")
+
+
+async def test_damage_that_a_card_meets_stops_the_bot_with_the_remedy(world, monkeypatch):
+    def malformed(*_):
+        error = sqlite3.DatabaseError("database disk image is malformed")
+        error.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
+        raise error
+
+    await world.talk("ops")
+    await world.linked()
+    monkeypatch.setattr(world.store.notes, "latest", malformed)
+    await world.feed(world.command("1h", "ops"))
+    task, world.task = world.task, asyncio.create_task(asyncio.sleep(0))
+    with pytest.raises(UserError, match="is damaged"):
+        await task
