@@ -24,9 +24,9 @@ from summbot.store.database import claim, is_corruption
 
 MANIFEST = "summbot-backup.json"
 _MAX_MANIFEST_BYTES = 100_000
-_KEY_STORES = "matrix/keys-*.db"
+_KEY_STORES, _SECRETS = "matrix/keys-*.db", "matrix/*.json"
 # Histories first. Keys that are newer than the sync token do no harm, but older ones lose messages.
-_SAVED = ("history-*.db", _KEY_STORES, "matrix/*.json")
+_SAVED = ("history-*.db", _KEY_STORES, _SECRETS)
 _SAFE_NAME = re.compile(r"history-\w+\.db|matrix/(keys-[\w%.~-]+\.db|[\w-]+\.json)")
 _REPLACED = ("matrix", "summaries-*", "history-*.db", "history-*.db-wal", "history-*.db-shm")
 _UNREADABLE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError)
@@ -72,12 +72,9 @@ def restore_from(file: Path, config: Path | None, *, replace: bool) -> None:
         present = _found(data_dir, _REPLACED)
         if present and not replace:
             raise UserError(f"{data_dir} already holds a bot's data. Add --replace to move that aside.")
-        carried = [_ready(staged, data_dir, each, manifest) for each in platforms_in(staged)]
-        for saved in staged.glob(_KEY_STORES):
-            if keys.has_all_of(later := data_dir / saved.relative_to(staged), saved):
-                saved.unlink()
-                _snapshot(later, saved)
-            keys.mark_restored(saved)
+        platforms = {*platforms_in(staged), *platforms_in(data_dir)}  # One may be newer than the backup.
+        carried = [_ready(staged, data_dir, each, manifest) for each in sorted(platforms)]
+        _ready_keys(staged, data_dir)
         if present:
             aside = Path(tempfile.mkdtemp(prefix=f"replaced-{datetime.now(UTC):%Y%m%d}-", dir=data_dir))
             print(f"Moving the present data to {aside}. Nothing erases it: delete it once the bot works.")
@@ -174,3 +171,18 @@ def _ready(staged: Path, data_dir: Path, platform: str, manifest: Manifest) -> b
         if chosen := histories.opt_outs_in(history_in(data_dir, platform)):
             histories.carry_over(store, chosen, manifest.made)
     return chosen is not None
+
+
+def _ready_keys(staged: Path, data_dir: Path) -> None:
+    """What is present stays, where the backup lacks it or holds nothing more."""
+    for present in _found(data_dir, (_KEY_STORES, _SECRETS)):
+        saved = staged / present.relative_to(data_dir)
+        saved.parent.mkdir(exist_ok=True)
+        if present.match(_SECRETS):
+            if not saved.exists():
+                shutil.copyfile(present, saved)
+        elif keys.has_all_of(present, saved if saved.exists() else present):
+            saved.unlink(missing_ok=True)
+            _snapshot(present, saved)
+    for saved in staged.glob(_KEY_STORES):
+        keys.mark_restored(saved)
