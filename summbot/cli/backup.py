@@ -85,6 +85,7 @@ def restore_from(file: Path, config: Path | None, *, replace: bool) -> None:
     print(f"Restored the backup of {manifest.made:%Y-%m-%d %H:%M} UTC.")
     if any(carried):
         print("Erasures, `off` and `mute` that the replaced data knew of still hold.")
+        print("If the bot had started afresh there, those from before that start may have been undone.")
     if not all(carried):
         print("If anything was erased since then, run summbot forget for it again, before summbot run.")
         print("Tell people that a later `forget me`, `off` or `mute` may have been undone.")
