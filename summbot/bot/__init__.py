@@ -11,10 +11,8 @@ from summbot.cards import Platform
 from summbot.chat import UserError
 from summbot.config import Settings
 from summbot.digest.pipeline import Pipeline
-from summbot.store import Store, forget
+from summbot.store import Store
 from summbot.store.database import claim
-
-__all__ = ["forget", "serve"]
 
 
 async def serve(

@@ -102,7 +102,7 @@ class Commands:
         if self._spare(person, "home") > 0:
             for earlier in self._store.outbox.since(person, "home", time - DAY):
                 self._store.outbox.close(earlier.key)  # Or its update would replace the newer view.
-            stretches = self._missed(person, self._all_rooms(person), time)
+            stretches = self._missed(person, self._store.unmuted_rooms(person, MAX_ROOMS), time)
             self._context.owe(key, "home", Request("home", person, time, stretches=stretches, length="brief"))
 
     def _is_late(self, time: datetime) -> bool:
@@ -149,7 +149,8 @@ class Commands:
         if order.share and rooms != [command.room]:
             raise UserError("To share a card, ask for it in the room that it is about.")
         if not rooms:
-            rooms = self._all_rooms(person, muted_too=order.verb != "card")
+            rooms_of = self._store.unmuted_rooms if order.verb == "card" else self._store.rooms.likely_of
+            rooms = rooms_of(person, MAX_ROOMS)
         thread = command.thread if rooms == [command.room] else None
         request = replace(
             reply,
@@ -178,10 +179,6 @@ class Commands:
     def _prefers_ephemeral(self, here: str | None) -> bool:
         room = self._store.rooms.get(here) if here else None
         return room is not None and self._context.settings.for_room(room).delivery == "ephemeral"
-
-    def _all_rooms(self, person: str, *, muted_too: bool = False) -> list[str]:
-        muted = set() if muted_too else self._store.people.muted(person)
-        return [room for room in self._store.rooms.likely_of(person, MAX_ROOMS) if room not in muted]
 
     def _missed(self, person: str, rooms: list[str], time: datetime) -> tuple[Stretch, ...]:
         """Where their position is unknown, the last day."""

@@ -85,7 +85,7 @@ class Record:
         _QUEUED.labels(self.platform, "link").set(store.notes.total_to_read())
         for stage in ("send", "update"):
             _QUEUED.labels(self.platform, stage).set(store.outbox.count(stage))
-        for rating, count in zip(("useful", "not_useful"), store.ratings(), strict=True):
+        for rating, count in zip(("useful", "not_useful"), store.people.ratings(), strict=True):
             _FEEDBACK.labels(self.platform, rating).set(count)
 
     def _log(self, level: int, event: str, text: str, value: object, /, **fields: object) -> None:

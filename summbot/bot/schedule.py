@@ -39,10 +39,7 @@ def owe_digests(context: Context) -> None:
     """After an outage, one digest covers all that were missed."""
     store, now = context.store, context.now()
     for plan in store.people.schedules_due(now):
-        rooms = [plan.room]
-        if plan.room == ALL_ROOMS:
-            muted = store.people.muted(plan.person)
-            rooms = [room for room in store.rooms.likely_of(plan.person, MAX_ROOMS) if room not in muted]
+        rooms = store.unmuted_rooms(plan.person, MAX_ROOMS) if plan.room == ALL_ROOMS else [plan.room]
         stretches = tuple(Stretch(room, plan.covered) for room in rooms)
         request = Request("card", plan.person, now, stretches=stretches, asked=False)
         due = next_time(plan.weekday, plan.at, context.zone(plan.person), now)

@@ -60,10 +60,9 @@ class Store:
                 return found
         return []
 
-    def ratings(self) -> tuple[int, int]:
-        """How many stand as useful, and how many as not."""
-        useful, not_useful = self.db.row("SELECT total(useful), total(NOT useful) FROM feedback")
-        return int(useful), int(not_useful)
+    def unmuted_rooms(self, person: str, limit: int) -> list[str]:
+        muted = self.people.muted(person)
+        return [room for room in self.rooms.likely_of(person, limit) if room not in muted]
 
     def size(self) -> int:
         size: int = self.db.value("PRAGMA page_count") * self.db.value("PRAGMA page_size")

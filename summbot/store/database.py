@@ -4,7 +4,7 @@ import fcntl
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -41,6 +41,10 @@ def damaged(path: Path) -> UserError:
         f"{path} is damaged, or is not a summbot database. Restore it from a backup, or move it away"
         " to start with an empty history."
     )
+
+
+def read_only(path: Path) -> AbstractContextManager[sqlite3.Connection]:
+    return closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True))
 
 
 def private_folder(path: Path) -> None:
@@ -93,7 +97,7 @@ class Database:
 
     def _inspect(self) -> int:
         """Read-only, so that a file which is refused stays as it was."""
-        with closing(sqlite3.connect(f"{self.path.resolve().as_uri()}?mode=ro", uri=True)) as connection:
+        with read_only(self.path) as connection:
             version: int = connection.execute("PRAGMA user_version").fetchone()[0]
             ours = connection.execute("PRAGMA application_id").fetchone()[0] == _APPLICATION_ID
             if ours and version > len(MIGRATIONS):

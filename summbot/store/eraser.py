@@ -33,7 +33,11 @@ class Eraser:
         db.run("DELETE FROM revisions WHERE author = ?", person)
         for table in ("positions", "preferences", "mutes", "schedules", "verdicts", "feedback"):
             db.run(f"DELETE FROM {table} WHERE person = ?", person)
-        self._withdraw("recipient = ?1 OR instr(request, ?2)", person, json.dumps(person))
+        db.run(
+            """UPDATE outbox SET stage = 'done', request = '', rooms = '[]'
+            WHERE recipient = ? OR instr(request, ?)""",
+            *(person, json.dumps(person)),
+        )
         self.bar(person, now)
         return erased
 
@@ -53,9 +57,6 @@ class Eraser:
     def bar(self, person_or_room: str, now: datetime) -> None:
         """Keep a later backfill from bringing the messages back."""
         self._db.run("REPLACE INTO forgotten VALUES (?, ?)", person_or_room, now)
-
-    def _withdraw(self, where: str, *values: object) -> None:
-        self._db.run(f"UPDATE outbox SET stage = 'done', request = '', rooms = '[]' WHERE {where}", *values)
 
     def expire(self, cutoff: datetime, now: datetime) -> Iterator[None]:
         """Erase what is older than `cutoff`, pausing between short transactions."""

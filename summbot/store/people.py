@@ -96,3 +96,8 @@ class People:
             ON CONFLICT DO UPDATE SET useful = ?3, time = ?4 WHERE time <= ?4""",
             *(card, person, useful, when),
         )
+
+    def ratings(self) -> tuple[int, int]:
+        """How many stand as useful, and how many as not."""
+        useful, not_useful = self._db.row("SELECT total(useful), total(NOT useful) FROM feedback")
+        return int(useful), int(not_useful)

@@ -1,13 +1,12 @@
 """Readies a history that comes from a backup, so that it repeats and revives as little as it can."""
 
 import sqlite3
-from contextlib import closing
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 from summbot.store import RESTORED, Store, erase
-from summbot.store.database import moment
+from summbot.store.database import moment, read_only
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,7 +19,7 @@ class OptOuts:
 def opt_outs_in(history: Path) -> OptOuts | None:
     """None if the file is missing, or too damaged to say."""
     try:
-        with closing(sqlite3.connect(f"{history.resolve().as_uri()}?mode=ro", uri=True)) as db:
+        with read_only(history) as db:
             return OptOuts(
                 {id_: moment(time) for id_, time in db.execute("SELECT id, time FROM forgotten")},
                 [person for (person,) in db.execute("SELECT person FROM preferences WHERE off")],
