@@ -19,8 +19,8 @@ Tables = dict[str, NDArray[Any]]
 
 # The encoder is at full speed with this many tokens, and a larger batch only adds padding.
 _ENCODER_TOKENS = 192
-# Each step writes into free slots. When they run out, the rows are copied to ones with this many to spare.
-_SPARE_SLOTS = 18
+# Each step writes into free slots. When they run out, the rows are copied with room for this many more steps.
+_SPARE_STEPS = 13
 # The int8 kernel is fastest on a multiple of this many columns.
 _COLUMNS = 16
 
@@ -47,8 +47,13 @@ def _encode(encoder: InferenceSession, sources: Sequence[Sequence[int]], room: i
 
 class Decoding:
     def __init__(
-        self, encoder: InferenceSession, decoder: InferenceSession, sources: Sequence[Sequence[int]]
+        self,
+        encoder: InferenceSession,
+        decoder: InferenceSession,
+        sources: Sequence[Sequence[int]],
+        beams: int,
     ) -> None:
+        self._spare_slots = beams * _SPARE_STEPS
         self._decoder = decoder
         self._outputs = [output.name for output in decoder.get_outputs()]
         lengths = np.array([len(source) for source in sources])
@@ -67,7 +72,7 @@ class Decoding:
         rows, width = positions.shape
         lacking = max(map(self._filled, range(rows))) + width - self._slot_positions.shape[1]
         if lacking > 0:
-            self._slot_positions = np.pad(self._slot_positions, [(0, 0), (0, lacking + _SPARE_SLOTS)])
+            self._slot_positions = np.pad(self._slot_positions, [(0, 0), (0, lacking + self._spare_slots)])
         slots = self._slot_positions.shape[1]
         bias = np.full((rows, 1, width, slots), runtime.HIDDEN)
         for row, (prefixes, ancestry) in enumerate(zip(wanted, self._ancestry, strict=True)):

@@ -1,8 +1,6 @@
 """Write text with a T5, Pegasus or BART checkpoint."""
 
-import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -18,19 +16,14 @@ if TYPE_CHECKING:
     from summbot.models.gpu import TorchWriter
 
 # The decoder's memory grows with the batch's prompt tokens and with the slots that it will fill.
-_BATCH_TOKENS = 6144
+_BATCH_TOKENS = 8192
 # About this many tokens pass through the decoder in the time it takes to read its weights.
 _STEP_TOKENS = 12
-# Batches that run side by side. Two cores do more with a batch each than by sharing every operator.
-_STREAMS = 2
 
 
 class Seq2Seq(Vocabulary):
     def __init__(self, folder: Path, threads: int) -> None:
         super().__init__(folder)
-        threads = threads or os.cpu_count() or 1
-        self._streams = min(threads, _STREAMS)
-        threads -= self._streams - 1  # A session counts one calling thread among its own.
         self._encoder = runtime.open_graph(folder / "encoder.onnx", threads)
         self._decoder = runtime.open_graph(folder / "decoder.onnx", threads)
 
@@ -47,16 +40,9 @@ class Seq2Seq(Vocabulary):
         jobs = list(zip(sources, limits, strict=True))
         searches = [Search(source, self._settings, candidates, limit) for source, limit in jobs]
         sizes = [len(source) + candidates * limit for source, limit in jobs]
-
-        def run(batch: list[int]) -> None:
-            decoding = Decoding(self._encoder, self._decoder, [sources[index] for index in batch])
-            self._finish([searches[index] for index in batch], decoding, candidates)
-
-        # Each group is dealt out, so that the streams get equal work. The longest go first.
-        groups = reversed(list(runtime.batches_by_length(sizes, self._streams * _BATCH_TOKENS)))
-        batches = [group[at :: self._streams] for group in groups for at in range(self._streams)]
-        with ThreadPoolExecutor(self._streams) as pool:
-            list(pool.map(run, filter(None, batches)))
+        for batch in runtime.batches_by_length(sizes, _BATCH_TOKENS):
+            decoding = Decoding(self._encoder, self._decoder, [sources[at] for at in batch], candidates)
+            self._finish([searches[at] for at in batch], decoding, candidates)
         return [[(self._decode(tokens), score) for tokens, score in each.results()] for each in searches]
 
     def _finish(self, searches: list[Search], decoding: Decoding, width: int) -> None:
