@@ -150,6 +150,7 @@ class Platform(Protocol):
 
     name: str
     command: str  # "/summarize" or "!summarize".
+    greets: bool  # Whether the bot says what it stores on joining a room.
 
     async def run(self, inbox: Inbox) -> None:
         """Feed the inbox until cancelled. Raises `UserError` when the credentials are refused."""

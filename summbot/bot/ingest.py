@@ -32,8 +32,6 @@ from summbot.store.database import EPOCH, is_corruption
 
 log = logging.getLogger(__name__)
 
-# Slack announces an app's arrival itself, and its admins have approved what the app stores.
-_GREETED = ("matrix",)
 _SAME_VISIT = timedelta(minutes=2)
 
 Act = Signal | Active | Command | Pressed | HomeOpened
@@ -135,7 +133,7 @@ class Ingest:
 
     def _greet(self, room: Room) -> None:
         context = self._context
-        if context.platform.name in _GREETED:
+        if context.platform.greets:
             request = Request(
                 "note", "", context.now(), "room", room.id, text=wording.greeting(context), asked=False
             )

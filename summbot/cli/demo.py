@@ -30,6 +30,7 @@ class Terminal:
 
     name = "terminal"
     command = "/summarize"
+    greets = False
 
     def __init__(self, export: Export) -> None:
         self._export = export

@@ -47,6 +47,7 @@ class Sent:
 class Memory:
     name = "memory"
     command = "/summarize"
+    greets = False
 
     def __init__(self):
         self.members = defaultdict(set)

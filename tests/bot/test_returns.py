@@ -199,7 +199,7 @@ async def test_only_those_whom_a_card_would_reach_are_awaited(world):
 
 async def test_a_matrix_room_is_greeted_once(start):
     platform = Memory()
-    platform.name = "matrix"
+    platform.greets = True
     world = await start(platform=platform)
     await world.feed(RoomSeen(replace(world.store.rooms.get("ops"), name="operations")))
     (greeting,) = await world.news()

@@ -32,6 +32,7 @@ CHECKS_AT_ONCE = 8
 class MatrixPlatform:
     name = "matrix"
     command = "!summarize"
+    greets = True
 
     def __init__(self, settings: MatrixSettings, folder: Path, retention: timedelta) -> None:
         self._settings, self._folder, self._retention = settings, folder, retention

@@ -20,6 +20,7 @@ from summbot.platforms.slack.rooms import Rooms
 class SlackPlatform:
     name = "slack"
     command = COMMAND
+    greets = False  # Slack announces an app's arrival itself, and its admins have approved what it stores.
 
     def __init__(self, settings: SlackSettings, retention: timedelta) -> None:
         self._settings = settings
