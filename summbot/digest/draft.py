@@ -72,10 +72,10 @@ class Draft:
         ][:_CITABLE]
         if not citable:
             return None
-        latest = range(self._chosen[0], len(self._notes))[-_CONTEXT:]
-        shown = sorted({*self._chosen, *citable, *latest})
-        messages = tuple(shortened(self._spoken(at)) for at in shown)
-        return Assignment(messages, tuple(map(shown.index, citable)), self._wish.audience)
+        span = range(self._chosen[0], len(self._notes))
+        messages = tuple(shortened(self._spoken(at)) for at in span)
+        shown = tuple(map(span.index, {*self._chosen, *citable, *span[-_CONTEXT:]}))
+        return Assignment(messages, shown, tuple(map(span.index, citable)), self._wish.audience)
 
     def topic(self, title: str = "", sentence: str = "") -> Topic:
         if not self._chosen:

@@ -55,8 +55,9 @@ class _Reply(BaseModel):
 
 @dataclass(frozen=True, slots=True)
 class Assignment:
-    messages: tuple[Message, ...]  # Oldest first, as a card may repeat them.
-    citable: tuple[int, ...]  # Positions in `messages`. The model knows them as 1, 2 and so on.
+    messages: tuple[Message, ...]  # The topic from its opening on, as a card may repeat it.
+    shown: tuple[int, ...]  # The positions of those that are sent. The checks read them all.
+    citable: tuple[int, ...]  # Of those, the ones that the model knows as 1, 2 and so on.
     audience: Audience
 
     def turns(self) -> list[dict[str, str]]:
@@ -64,7 +65,7 @@ class Assignment:
         chat = [
             {**numbers.get(at, {}), "speaker": message.author.name, "text": message.text}
             for at, message in enumerate(self.messages)
-            if not support.may_give_orders(message.author.name, message.text)
+            if at in self.shown and not support.may_give_orders(message.author.name, message.text)
         ]
         turns = [{"role": "system", "content": _INSTRUCTIONS.format(audience=_AUDIENCES[self.audience])}]
         for asked, replied in _EXAMPLES.items():
