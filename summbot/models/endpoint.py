@@ -16,9 +16,9 @@ MAX_REPLY_BYTES = 256 * 1024
 _MAX_TOKENS = 1500  # A summary takes a few hundred. The rest is for a model that thinks first.
 _REST_SECONDS = 30
 _LONGEST_REST_SECONDS = 600
-_CHECK_SECONDS = 20
 _WRONG_KEY = "Check endpoint.key"
 _REMEDIES = {
+    400: "See the server's log. The model must take a JSON schema, max_tokens and a temperature of 0",
     401: _WRONG_KEY,
     403: _WRONG_KEY,
     404: "Check endpoint.model, and that endpoint.url ends as the server's API does, usually in /v1",
@@ -51,19 +51,20 @@ class Endpoint:
         """The whole reply. None while the server is left alone after a failure, so nobody waits on it."""
         if time.monotonic() < self._rests_until:
             return None
-        shape = {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}
-        body = {"messages": turns, "max_tokens": _MAX_TOKENS, "response_format": shape}
-        choice = self._ask(body, self._settings.timeout.total_seconds())
+        choice = self._ask(turns, schema, _MAX_TOKENS)
         if choice.finish_reason not in ("stop", None):
             raise UserError("The endpoint's reply was cut off. Try a model that does not think aloud.")
         return choice.message.content or ""
 
     def check(self) -> str:
         """Has the model write one token, from no chat text. Returns a line for the operator."""
-        self._ask({"messages": [{"role": "user", "content": "Hello"}], "max_tokens": 1}, _CHECK_SECONDS)
+        self._ask([{"role": "user", "content": "Say hello in JSON."}], _Content.model_json_schema(), 1)
         return f"{self._settings.model} answers at {self._settings.url}"
 
-    def _ask(self, body: Mapping[str, object], seconds: float) -> _Choice:
+    def _ask(self, turns: Sequence[Mapping[str, str]], schema: Mapping[str, Any], max_tokens: int) -> _Choice:
+        shape = {"type": "json_schema", "json_schema": {"name": "reply", "schema": schema}}
+        body = {"messages": turns, "max_tokens": max_tokens, "response_format": shape}
+        seconds = self._settings.timeout.total_seconds()
         try:
             return _Completion.model_validate_json(asyncio.run(self._post(body, seconds))).choices[0]
         except TimeoutError:
@@ -109,5 +110,6 @@ class Endpoint:
         return self._failure(f"answered with status {status}. {remedy}", rest)
 
     def _failure(self, reason: str, rest: float = _REST_SECONDS) -> UserError:
-        self._rests_until = time.monotonic() + min(rest, _LONGEST_REST_SECONDS)
+        until = time.monotonic() + min(rest, _LONGEST_REST_SECONDS)
+        self._rests_until = max(until, self._rests_until)  # With workers, several requests are under way.
         return UserError(f"The endpoint {reason}.")

@@ -2,6 +2,7 @@
 
 import logging
 import socket
+from contextlib import suppress
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -105,3 +106,32 @@ def test_the_check_sends_the_key_and_names_a_remedy(server):
     server.act = lambda request: request.reply(status=404)
     with pytest.raises(UserError, match=r"Check endpoint\.model"):
         client.check()
+
+
+def test_the_check_fails_on_a_server_that_would_refuse_every_topic(server):
+    server.act = lambda request: request.reply(
+        completion(GOOD), 400 if "response_format" in request.body else 200
+    )
+    with pytest.raises(UserError, match=r"status 400.*JSON schema"):
+        Endpoint(EndpointSettings(url=server.url, model="large")).check()
+
+
+def test_the_check_waits_as_long_as_the_setting_that_its_remedy_names(server):
+    server.act = lambda request: (server.closing.wait(2), request.reply(completion(GOOD)))
+    with pytest.raises(UserError, match=r"over 0\.1 seconds.*endpoint\.timeout"):
+        Endpoint(EndpointSettings(url=server.url, model="large", timeout="0.1s")).check()
+
+
+def test_a_request_that_fails_later_does_not_cut_a_rest_short(server, clock):
+    client = Endpoint(EndpointSettings(url=server.url, model="large"))
+
+    def fail_after_another_is_limited(request):
+        server.act = lambda other: other.reply(status=429, headers={"Retry-After": 120})
+        with suppress(UserError):
+            client.complete([], {})
+        request.reply(status=400)
+
+    server.act = fail_after_another_is_limited
+    with pytest.raises(UserError, match="status 400"):
+        client.complete([], {})
+    assert (client.complete([], {}), len(server.requests)) == (None, 2)
