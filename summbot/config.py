@@ -1,17 +1,13 @@
-"""Settings, from a YAML file and from `SUMMBOT_` environment variables, which win."""
+"""Every setting, with its default and its checks. `SUMMBOT_` variables win over the values passed in."""
 
-import difflib
-import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from datetime import timedelta
-from itertools import count
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 from zoneinfo import available_timezones
 
-import yaml
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -19,25 +15,20 @@ from pydantic import (
     ConfigDict,
     Field,
     SecretStr,
-    ValidationError,
     WrapValidator,
     model_validator,
 )
-from pydantic_core import ErrorDetails
 from pydantic_settings import (
     BaseSettings,
     NoDecode,
     PydanticBaseSettingsSource,
     SettingsConfigDict,
-    SettingsError,
 )
 
-from summbot.chat import Room, UserError
+from summbot.chat import Room
 
-MAX_FILE_BYTES = 1_000_000
-MAX_VALUES = 100_000
 MAX_DURATION = timedelta(days=36_500)
-_PREFIX = "SUMMBOT_"
+PREFIX = "SUMMBOT_"
 _AMOUNT = r"(\d+(?:\.\d+)?)\s*(s|secs?|seconds?|m|mins?|minutes?|h|hrs?|hours?|d|days?|w|weeks?)\s*"
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 
@@ -197,7 +188,7 @@ class MatrixSettings(_Section):
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
-        env_prefix=_PREFIX,
+        env_prefix=PREFIX,
         env_nested_delimiter="__",
         env_ignore_empty=True,
         extra="forbid",
@@ -245,107 +236,3 @@ class Settings(BaseSettings):
             triggers=self.triggers.model_copy(update=changed),
             delivery=own.delivery if "delivery" in own.model_fields_set else self.delivery,
         )
-
-
-def load_settings(path: Path | None) -> Settings:
-    """With no path, the environment and the defaults alone."""
-    values = _read(path) if path else {}
-    for key in values.keys() - Settings.model_fields.keys():
-        raise UserError(f"{path}: {_unknown([key])}")
-    _check_environment()
-    try:
-        return Settings(**values)
-    except ValidationError as error:
-        raise UserError("Wrong settings. " + " ".join(map(_explain, error.errors()))) from None
-    except SettingsError as error:
-        raise UserError(f"Check the {_PREFIX} variables: {error}.") from None
-
-
-def _read(path: Path) -> dict[str, Any]:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-        if len(content) > MAX_FILE_BYTES:
-            raise UserError(f"{path} is over 1 MB, too large for a config file.")
-        document = yaml.compose(content, yaml.SafeLoader)
-        values = _plain(document, path, 0, count()) if document else None
-    except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}. Make one with `summbot init`.") from None
-    except yaml.MarkedYAMLError as error:  # Its own text quotes the line, which may hold a secret.
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise UserError(
-            f"{path} is not valid YAML at or just before line {line}. Indent with spaces, put a space after"
-            " each colon, and quote values that begin with @, !, # or *."
-        ) from None
-    except (yaml.YAMLError, RecursionError):
-        raise UserError(f"{path} is not readable as YAML. Save it as UTF-8 text.") from None
-    if not isinstance(values, dict | None):
-        raise UserError(f"{path} must hold `key: value` lines, as config.example.yaml does.")
-    return values or {}
-
-
-def _plain(node: yaml.Node, path: Path, depth: int, seen: Iterator[int]) -> Any:
-    """Keep values as typed: YAML itself would turn the password 0123 into 83, and lose a repeated key."""
-    where = f"{path}, line {node.start_mark.line + 1}"
-    if next(seen) > MAX_VALUES:  # An alias counts each time that it is used.
-        raise UserError(f"{path} holds more than {MAX_VALUES:,} values, too many for a config file.")
-    if node.tag.startswith("!"):
-        raise UserError(f"{where}: put quotes around text that begins with !.")
-    if isinstance(node, yaml.ScalarNode):
-        return None if node.tag.endswith(":null") else node.value or None
-    if depth > 3:
-        raise UserError(f"{where}: no setting is nested this deeply.")
-    if isinstance(node, yaml.SequenceNode):
-        if not all(isinstance(item, yaml.ScalarNode) for item in node.value):
-            raise UserError(f"{where}: a list may hold only plain values.")
-        return [_plain(item, path, depth + 1, seen) for item in node.value]
-    values = {}
-    for key_node, value_node in node.value:
-        key = str(_plain(key_node, path, depth + 1, seen)).lower()
-        if key in values:
-            raise UserError(f"{where}: {_name([key])} is set twice. Keep one.")
-        values[key] = _plain(value_node, path, depth + 1, seen)
-    return {key: value for key, value in values.items() if value is not None} or None
-
-
-def _keys(model: type[BaseModel] = Settings) -> Iterator[str]:
-    for name, field in model.model_fields.items():
-        yield name
-        for kind in (field.annotation, *get_args(field.annotation)):
-            if name != "rooms" and isinstance(kind, type) and issubclass(kind, BaseModel):
-                yield from (f"{name}.{key}" for key in _keys(kind))
-
-
-def _check_environment() -> None:
-    """pydantic-settings passes over a variable whose first part it does not know."""
-    known = [_PREFIX + key.upper().replace(".", "__") for key in _keys()]
-    for variable in map(str.upper, os.environ):
-        section, nested, _ = variable.removeprefix(_PREFIX).lower().partition("__")
-        if variable.startswith(_PREFIX) and section not in Settings.model_fields:
-            close = difflib.get_close_matches(variable, known, 1, 0.9)
-            if close or nested:
-                hint = f"Did you mean {close[0]}?" if close else "See config.example.yaml."
-                raise UserError(f"The environment variable {variable} is not a setting. {hint}")
-
-
-def _name(location: list[str]) -> str:
-    # In `password:secret: x` the secret has become part of the key.
-    return ".".join([*location[:-1], re.split(r"[:=\s]", location[-1])[0][:40]])
-
-
-def _unknown(location: list[str]) -> str:
-    close = difflib.get_close_matches(_name(location), list(_keys()), 1)
-    hint = f"Did you mean {close[0]}?" if close else "See config.example.yaml."
-    return f"{_name(location)} is not a setting. {hint}"
-
-
-def _explain(error: ErrorDetails) -> str:
-    location = [str(part) for part in error["loc"]]
-    if error["type"] == "extra_forbidden":
-        return _unknown(location)
-    if error["type"] == "missing":
-        return f"{_name(location)} is missing."
-    if error["type"] in ("model_type", "dict_type"):
-        return f"{_name(location)} must hold indented `key: value` lines."
-    reason = error["msg"].removeprefix("Value error, ")
-    return f"{_name(location)}: {reason}." if location else f"{reason.capitalize()}."

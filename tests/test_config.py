@@ -6,7 +6,7 @@ import pytest
 from pydantic import BaseModel
 
 from summbot.chat import Room, UserError
-from summbot.config import _keys, load_settings
+from summbot.cli.settings import _keys, load_settings
 
 EXAMPLE = Path(__file__).parent.parent / "config.example.yaml"
 MATRIX = 'matrix:\n  homeserver: http://127.0.0.1:8008/\n  user_id: "@bot:x"\n'

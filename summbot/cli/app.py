@@ -199,7 +199,7 @@ def forget(
     if bool(user) == bool(room):
         raise UserError("Give either --user or --room.")
     from summbot import store
-    from summbot.config import load_settings
+    from summbot.cli.settings import load_settings
 
     erased = store.forget(load_settings(_or_default(config)).data_dir, user=user, room=room)
     print(f"Erased {erased:,} message{'s' * (erased != 1)}.")

@@ -16,7 +16,8 @@ from typing import Literal
 from pydantic import AwareDatetime, BaseModel
 
 from summbot.chat import UserError
-from summbot.config import Settings, load_settings
+from summbot.cli.settings import load_settings
+from summbot.config import Settings
 from summbot.platforms.matrix import restored as keys
 from summbot.store import Store, history_in, platforms_in
 from summbot.store import restored as histories

@@ -15,9 +15,9 @@ from pydantic import BaseModel, SecretStr
 from summbot.chat import UserError
 from summbot.cli.fetch import prepare_models
 from summbot.cli.logs import printable
-from summbot.cli.run import NO_PLATFORM
+from summbot.cli.settings import load_settings, require_platform
 from summbot.cli.worker import check_broker, check_workers
-from summbot.config import Settings, load_settings
+from summbot.config import Settings
 from summbot.models.endpoint import Endpoint
 from summbot.platforms.doubt import Doubt
 from summbot.platforms.matrix import checks as matrix
@@ -101,8 +101,7 @@ def _report(verdict: str, name: str, finding: object) -> None:
 
 
 def _check_config(settings: Settings, config: Path | None) -> str:
-    if not (settings.slack or settings.matrix):
-        raise UserError(NO_PLATFORM)
+    require_platform(settings)
     if not config:
         return "from the environment alone"
     secrets = {

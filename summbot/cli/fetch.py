@@ -4,8 +4,9 @@ import os
 from pathlib import Path
 
 from summbot.chat import UserError
+from summbot.cli.settings import load_settings
 from summbot.cli.wiring import load_models
-from summbot.config import EndpointSettings, load_settings
+from summbot.config import EndpointSettings
 from summbot.models.cache import CACHE_VARIABLE
 
 

@@ -10,7 +10,7 @@ import yaml
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from summbot.chat import UserError
-from summbot.config import MatrixSettings, Settings
+from summbot.config import PREFIX, MatrixSettings, Settings
 from summbot.platforms.slack.manifest import creation_link
 
 Check = Callable[[str], str]  # Gives the answer as it is to be kept, or raises ValueError with the remedy.
@@ -151,7 +151,7 @@ def _password(text: str) -> str:
 
 
 def _variable(section: str, key: str) -> str:
-    return f"SUMMBOT_{section}__{key}".upper()
+    return f"{PREFIX}{section}__{key}".upper()
 
 
 def _create(path: Path, text: str, replace: bool) -> None:

@@ -14,21 +14,17 @@ from summbot.cards import Platform
 from summbot.chat import UserError
 from summbot.cli.logs import choose_log_format
 from summbot.cli.monitor import Monitor
+from summbot.cli.settings import load_settings, require_platform
 from summbot.cli.stopping import exit_now, exit_on_signals
 from summbot.cli.trimming import keep_trimming
 from summbot.cli.wiring import load_pipeline
 from summbot.cli.worker import remote_writer
-from summbot.config import Settings, load_settings
+from summbot.config import Settings
 from summbot.models.seq2seq import load_seq2seq
 from summbot.platforms.matrix.platform import MatrixPlatform
 from summbot.platforms.slack.platform import SlackPlatform
 
 log = logging.getLogger(__name__)
-
-NO_PLATFORM = (
-    "No platform is set up. Run `summbot init`, or fill in `slack` or `matrix` in the file that"
-    " --config names."
-)
 
 
 def run_bot(config: Path | None) -> None:
@@ -38,8 +34,7 @@ def run_bot(config: Path | None) -> None:
 
 
 def _run(settings: Settings) -> None:
-    if not (settings.slack or settings.matrix):
-        raise UserError(NO_PLATFORM)
+    require_platform(settings)
     keep_trimming()
     monitor = Monitor()
     if settings.monitor.enabled:

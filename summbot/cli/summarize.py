@@ -13,9 +13,10 @@ from summbot.chat import UserError
 from summbot.cli.card_json import to_json
 from summbot.cli.period import read_period
 from summbot.cli.render import print_page, to_markdown
+from summbot.cli.settings import load_settings
 from summbot.cli.summary import appears, find_reader, find_room, make_card
 from summbot.cli.wiring import load_pipeline
-from summbot.config import EndpointSettings, load_settings
+from summbot.config import PREFIX, EndpointSettings
 from summbot.digest.excerpt import Wish
 from summbot.digest.layout import lay_out
 from summbot.digest.quotes import one_line
@@ -78,5 +79,5 @@ def summarize_file(
 
 def _endpoint(config: Path | None) -> EndpointSettings | None:
     """Never from ./config.yaml unasked: a stray file must not decide where chat is sent."""
-    in_environment = any(name.upper().startswith("SUMMBOT_ENDPOINT") for name in os.environ)
+    in_environment = any(name.upper().startswith(f"{PREFIX}ENDPOINT") for name in os.environ)
     return load_settings(config).endpoint if config or in_environment else None

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from summbot.chat import UserError
 from summbot.cli.logs import choose_log_format
-from summbot.config import ModelSettings, load_settings
+from summbot.cli.settings import load_settings
+from summbot.config import ModelSettings
 from summbot.digest.interfaces import Writer
 from summbot.models.seq2seq import load_seq2seq, seq2seq_folder
 

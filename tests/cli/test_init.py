@@ -10,7 +10,7 @@ import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from summbot.config import load_settings
+from summbot.cli.settings import load_settings
 from summbot.platforms.slack.manifest import creation_link
 
 CONFIG = Path("config.yaml")

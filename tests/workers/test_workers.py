@@ -9,8 +9,8 @@ import pytest
 
 from summbot.bot.lanes import Lanes
 from summbot.chat import UserError
+from summbot.cli.settings import load_settings
 from summbot.cli.worker import remote_writer
-from summbot.config import load_settings
 from summbot.digest.interfaces import Models
 from summbot.digest.pipeline import Pipeline
 from summbot.models import remote
