@@ -15,7 +15,7 @@ from pydantic import BaseModel, SecretStr
 from summbot.chat import UserError
 from summbot.cli.fetch import prepare_models
 from summbot.cli.logs import printable
-from summbot.cli.settings import load_settings, require_platform
+from summbot.cli.settings import load_settings, read_file, require_platform
 from summbot.cli.worker import check_broker, check_workers
 from summbot.config import Settings
 from summbot.models.endpoint import Endpoint
@@ -104,14 +104,14 @@ def _check_config(settings: Settings, config: Path | None) -> str:
     require_platform(settings)
     if not config:
         return "from the environment alone"
-    secrets = {
-        value.get_secret_value()
-        for _, section in settings
+    written = read_file(config)
+    holds_secrets = any(
+        isinstance(value, SecretStr) and key in written.get(name, ())
+        for name, section in settings
         if isinstance(section, BaseModel)
-        for _, value in section
-        if isinstance(value, SecretStr)
-    }
-    if config.stat().st_mode & stat.S_IROTH and secrets - set(os.environ.values()):
+        for key, value in section
+    )
+    if holds_secrets and config.stat().st_mode & stat.S_IROTH:
         raise Doubt(f"Every user can read the secrets in it. Run: chmod 600 {config}")
     return str(config)
 

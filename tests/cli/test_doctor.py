@@ -163,6 +163,7 @@ async def test_secrets_that_anyone_can_read_get_a_warning(quickly, slack, monkey
     for key, value in slack.settings.items():
         monkeypatch.setenv(f"SUMMBOT_SLACK__{key.upper()}", value)
     assert (await quickly(0o644))["Config"] == "ok config.yaml"
+    assert re.match("warn .*chmod 600", (await quickly(0o644, slack=slack.settings))["Config"])
 
 
 async def test_one_failure_hides_no_other(examine, monkeypatch, without_models):
