@@ -186,8 +186,8 @@ def worker(config: ConfigFile = None) -> None:
     raise typer.Exit(run_worker(_or_default(config)))
 
 
-@app.command()
-def forget(
+@app.command("forget")
+def forget_stored(
     user: Annotated[str | None, Option(metavar="ID", help="A Slack member id or a Matrix id.")] = None,
     room: Annotated[str | None, Option(metavar="NAME", help="A room's name or id.")] = None,
     config: ConfigFile = None,
@@ -198,10 +198,10 @@ def forget(
     """
     if bool(user) == bool(room):
         raise UserError("Give either --user or --room.")
-    from summbot import store
+    from summbot.cli.forget import forget
     from summbot.cli.settings import load_settings
 
-    erased = store.forget(load_settings(_or_default(config)).data_dir, user=user, room=room)
+    erased = forget(load_settings(_or_default(config)).data_dir, user=user, room=room)
     print(f"Erased {erased:,} message{'s' * (erased != 1)}.")
 
 

@@ -11,7 +11,7 @@ import pytest
 from summbot.bot import bot, janitor
 from summbot.cards import TryLater, Undeliverable
 from summbot.chat import Deleted, Edited, Posted, RoomGone, UserError
-from summbot.store import forget
+from summbot.cli.forget import forget
 from tests.bot.harness import TALK, Memory, World, Writer, bytes_in, text_of, until
 
 SECRET = "We decided that the new product is called xylophonic"

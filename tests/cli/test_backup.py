@@ -17,7 +17,8 @@ import pytest
 from summbot.cards import TryLater
 from summbot.chat import Posted
 from summbot.cli.backup import MANIFEST
-from summbot.store import Store, forget
+from summbot.cli.forget import forget
+from summbot.store import Store
 from tests.bot.harness import TALK, World, bytes_in
 
 DATA, FILE, IDS = Path("data"), Path("saved.zip"), count()
