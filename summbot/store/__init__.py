@@ -2,8 +2,7 @@
 
 import sqlite3
 from collections.abc import Mapping
-from contextlib import closing
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 
 from summbot.chat import Room, UserError
