@@ -4,13 +4,13 @@ import io
 import os
 import shlex
 import sys
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
 
+from summbot.cards import Audience, Length
 from summbot.chat import UserError
 from summbot.cli.logs import printable, start_logging
 from summbot.cli.training import evaluate, train_app
@@ -29,24 +29,6 @@ ConfigFile = Annotated[
     Path | None,
     Option("--config", metavar="FILE", help="The settings. Default: ./config.yaml, if there is one."),
 ]
-
-
-class Output(StrEnum):
-    TEXT = "text"
-    MARKDOWN = "markdown"
-    JSON = "json"
-
-
-class Length(StrEnum):
-    BRIEF = "brief"
-    NORMAL = "normal"
-    DETAILED = "detailed"
-
-
-class Audience(StrEnum):
-    STANDARD = "standard"
-    PLAIN = "plain"
-    EXPERT = "expert"
 
 
 @app.command()
@@ -73,16 +55,16 @@ def summarize(
     model: Annotated[
         str | None, Option(metavar="NAME", help="flan-t5 (the default), pegasus, a hub id or a folder.")
     ] = None,
-    length: Annotated[Length, Option(case_sensitive=False, help="How much to tell.")] = Length.NORMAL,
+    length: Annotated[Length, Option(case_sensitive=False, help="How much to tell.")] = "normal",
     audience: Annotated[
         Audience, Option(case_sensitive=False, help="Whom to word it for. Needs an endpoint.")
-    ] = Audience.STANDARD,
+    ] = "standard",
     config: Annotated[
         Path | None, Option(metavar="FILE", help="Have this file's endpoint write. Not read by default.")
     ] = None,
     output: Annotated[
-        Output, Option("--format", case_sensitive=False, help="How to print it.")
-    ] = Output.TEXT,
+        Literal["text", "markdown", "json"], Option("--format", case_sensitive=False, help="How to print it.")
+    ] = "text",
 ) -> None:
     """Make a card of an export or a log.
 
@@ -98,9 +80,9 @@ def summarize(
         until=until,
         query=query,
         model=model,
-        output=output.value,
-        length=length.value,
-        audience=audience.value,
+        output=output,
+        length=length,
+        audience=audience,
         config=config,
     )
 
