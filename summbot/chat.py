@@ -12,6 +12,14 @@ class UserError(Exception):
     """Something that the user can put right. Its text names the remedy."""
 
 
+def first_of(group: ExceptionGroup[Exception]) -> Exception:
+    """The one error to report when tasks fail together: a `UserError` if there is any."""
+    first: Exception = group.subgroup(UserError) or group
+    while isinstance(first, ExceptionGroup):
+        first = first.exceptions[0]
+    return first
+
+
 @dataclass(frozen=True, slots=True)
 class Person:
     id: str

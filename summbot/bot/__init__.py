@@ -8,7 +8,7 @@ from summbot.bot.bot import Bot
 from summbot.bot.context import Clock, Context, utc_now
 from summbot.bot.lanes import Lanes
 from summbot.cards import Platform
-from summbot.chat import UserError
+from summbot.chat import UserError, first_of
 from summbot.config import Settings
 from summbot.digest.pipeline import Pipeline
 from summbot.store import Store
@@ -36,7 +36,4 @@ async def serve(
                     tasks.create_task(bot.run())
                     on_start(bot)
         except ExceptionGroup as group:
-            first: BaseException = group.subgroup(UserError) or group
-            while isinstance(first, ExceptionGroup):
-                first = first.exceptions[0]
-            raise first from None
+            raise first_of(group) from None

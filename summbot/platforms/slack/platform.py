@@ -4,7 +4,7 @@ import asyncio
 from datetime import timedelta
 
 from summbot.cards import Destination, Page, TryLater
-from summbot.chat import Inbox, Person, UserError
+from summbot.chat import Inbox, Person, first_of
 from summbot.config import SlackSettings
 from summbot.platforms.slack import blocks
 from summbot.platforms.slack.api import Api
@@ -51,10 +51,7 @@ class SlackPlatform:
                     app = bolt_app(api, receive, settings.signing_secret.get_secret_value())
                     await serve_http(app, settings.listen, backfill.set_connected)
         except ExceptionGroup as group:
-            first: BaseException = group.subgroup(UserError) or group
-            while isinstance(first, ExceptionGroup):
-                first = first.exceptions[0]
-            raise first from None
+            raise first_of(group) from None
 
     async def me(self) -> Person:
         return (await self._api.identity()).person
