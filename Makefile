@@ -11,7 +11,7 @@ demo: .venv/installed
 	@$(BIN)/summbot demo
 
 test: lint broker
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # The workers' tests start a server of their own.
 broker:

@@ -8,7 +8,7 @@ from summbot.bot.bot import Bot
 from summbot.bot.context import Clock, Context, utc_now
 from summbot.bot.lanes import Lanes
 from summbot.cards import Platform
-from summbot.chat import UserError, first_of
+from summbot.chat import first_of
 from summbot.config import Settings
 from summbot.digest.pipeline import Pipeline
 from summbot.store import Store
