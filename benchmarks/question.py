@@ -7,11 +7,11 @@ from datetime import timedelta
 from pathlib import Path
 
 from benchmarks import workspace
-from benchmarks.common import arriving, default_models, memory_bot, messages, until
+from benchmarks.common import arriving, default_models, logs, memory_bot, until
 from summbot.chat import Posted
 from summbot.digest.pipeline import Pipeline
 
-REAL, COPIES = 2000, 50
+REAL, COPIES = 1000, 99
 QUESTIONS = 12
 
 
@@ -23,13 +23,14 @@ def questions(said) -> list[str]:
 
 
 async def measure(data: Path) -> None:
-    said = messages(data)[:REAL]
+    # What is asked about is there once. Copies of it would crowd the answers out.
+    said, filler, *_ = (log.messages[:REAL] for log in logs(data))
     async with memory_bot(Pipeline(default_models())) as world:
-        for room in ("real", "large"):
+        for room, lines in (("filler", filler), ("large", said)):
             await world.room(room)
-        await world.feed(*map(Posted, arriving(world, "real", said)))
+            await world.feed(*map(Posted, arriving(world, room, lines)))
         await until(lambda: not world.store.notes.rooms_to_read())
-        workspace.repeat(world.store, "real", "large", COPIES, timedelta(hours=6))
+        workspace.repeat(world.store, "filler", "large", COPIES, timedelta(hours=3))
         world.store.db.empty_log(wait=True)
         times, answered = [], 0
         for question in questions(said):
