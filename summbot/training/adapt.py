@@ -1,7 +1,7 @@
 """Adapts a writer to unlabelled chat: it learns from its own best samples that the verifier accepts."""
 
 from collections.abc import Callable, Sequence
-from itertools import islice
+from itertools import accumulate, islice
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +24,7 @@ _SAMPLES = 6
 _FLUENCY = 0.5
 _LENGTH = -0.25
 _GAP_SHARE = 0.3  # Of the messages, as in Pegasus.
-_GAP_MESSAGES = 8
+_GAP_CHARACTERS = 400  # Of a conversation. Training's memory grows with the square of it.
 
 
 def best_samples(
@@ -95,10 +95,11 @@ def gap_sentences(tasks: Sequence[Task], trainee: Trainee) -> list[Pair]:
         each for each in ("<mask_1>", "<extra_id_0>", "<mask>") if each in trainee.tokenizer.get_vocab()
     )
     pairs = []
-    for conversation in dict.fromkeys(task.conversation[:_GAP_MESSAGES] for task in tasks):
+    for conversation in dict.fromkeys(task.conversation for task in tasks):
         lines = Transcript([shortened(message, 30) for message in conversation], trainee.knows).text.split(
             "\n"
         )
+        lines = lines[: sum(end <= _GAP_CHARACTERS for end in accumulate(map(len, lines)))]
         if len(lines) > 1:
             ranked = sorted(range(len(lines)), key=lambda at: -_centrality(lines, at))
             gaps = sorted(ranked[: round(_GAP_SHARE * len(lines))])

@@ -20,7 +20,7 @@ from summbot.models.convert.fetch import Checkpoint
 from summbot.models.runtime import batches_by_length
 from summbot.training.loop import DEVICE, QUICK_BF16
 from summbot.training.tasks import LONGEST, Task
-from summbot.training.tune import IGNORED, Pair, Trainee
+from summbot.training.tune import Pair, Trainee
 
 _MESSAGES = 4
 _WORDS = 30  # Of each message.
@@ -37,11 +37,8 @@ class Summary:
 
 
 def _frozen(checkpoint: Checkpoint) -> Any:
-    return (
-        load_checkpoint("seq2seq", checkpoint)
-        .to(DEVICE, torch.bfloat16 if QUICK_BF16 else torch.float32)
-        .eval()
-    )
+    precision = torch.bfloat16 if QUICK_BF16 else torch.float32
+    return load_checkpoint("seq2seq", checkpoint).to(DEVICE, precision).eval()
 
 
 class Judges:
@@ -85,19 +82,16 @@ class Judges:
             transcript = Transcript(summary.task.job.messages, self._trainee.knows)
             transcript.text = f"{transcript.speakers[0]}: {text}"
             prompts.append(self._prompt(summary.task, transcript))
-        first, second = (
-            self._embed([each.text for each in summaries]),
-            self._embed(self._write(self._writer, prompts)),
-        )
+        first = self._embed([each.text for each in summaries])
+        second = self._embed(self._write(self._writer, prompts))
         return list((first * second).sum(1).tolist())
 
     def matching(self, summaries: Sequence[Summary]) -> list[float]:
         """The log of the chance that the summary picks its conversation from those most like it."""
         by_topic = {task.topic: vector for task, vector in reversed(self._conversations.items())}
+        vectors = self._embed([self._masked(each.text) for each in summaries])
         rewards = []
-        for summary, said in zip(
-            summaries, self._embed([self._masked(s.text) for s in summaries]), strict=True
-        ):
+        for summary, said in zip(summaries, vectors, strict=True):
             target = self._conversations[summary.task]
             others = np.array([vector for topic, vector in by_topic.items() if topic != summary.task.topic])
             rivals = others[np.argsort(-others @ target)[:_RIVALS]]
@@ -159,9 +153,7 @@ class Judges:
             inputs = self._trainee.inputs(self._base, prompts, targets)
             logits, labels = self._base(**inputs, use_cache=False).logits, inputs["labels"]
             for at, row, wanted in zip(batch, logits, labels, strict=True):
-                found[at] = -torch.nn.functional.cross_entropy(
-                    row.float(), wanted, ignore_index=IGNORED
-                ).item()
+                found[at] = -torch.nn.functional.cross_entropy(row.float(), wanted).item()
         return [found[at] for at in range(len(pairs))]
 
     @torch.inference_mode()

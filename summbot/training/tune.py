@@ -29,7 +29,7 @@ from summbot.training.loop import (
 from summbot.training.tasks import labelled
 
 Pair = tuple[str, str]  # A prompt and its target.
-IGNORED = -100
+IGNORED = -100  # A label that torch leaves out of the loss.
 _BATCH = 16
 _EPOCHS = 2
 

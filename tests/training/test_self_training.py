@@ -9,7 +9,6 @@ from functools import cache
 from pathlib import Path
 
 import pytest
-import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 from typer.testing import CliRunner
@@ -26,6 +25,7 @@ from summbot.models.student import Variant
 from summbot.training import distill, loop, tasks, tune
 from summbot.training.adapt import gap_sentences
 from summbot.training.rewards import Judges, Summary
+from tests.training.tiny import untrained
 
 THINGS = "printer server camera kettle router scanner laptop fridge heater monitor phone speaker".split()  # noqa: SIM905
 PLACES = ["office", "kitchen"]
@@ -56,29 +56,12 @@ def writer(tmp_path_factory):
     @cache
     def make(family, false):
         tokenizer, folder = tiny_tokenizer(), tmp_path_factory.mktemp(family)
-        ids = {
-            "vocab_size": len(tokenizer),
-            "pad_token_id": 0,
-            "eos_token_id": 1,
-            "decoder_start_token_id": 0,
-        }
-        if family == "t5":
-            config = transformers.T5Config(
-                d_model=64, d_kv=16, d_ff=64, num_layers=1, num_heads=4, dropout_rate=0, **ids
-            )
-        else:
-            each = {"layers": 1, "attention_heads": 4, "ffn_dim": 64}
-            sizes = {f"{side}_{size}": n for side in ("encoder", "decoder") for size, n in each.items()}
-            config = transformers.PegasusConfig(
-                d_model=64, init_std=0.1, dropout=0, scale_embedding=True, **sizes, **ids
-            )
-        torch.manual_seed(0)
-        model = transformers.AutoModelForSeq2SeqLM.from_config(config)
+        model = untrained(family, tokenizer, layers=1, scale_embedding=True)
         pairs = [(PROMPT.format(s), text.format(s)) for s in SUBJECTS for text in [TRUE, *false * [FALSE]]]
         prompts, targets = map(list, zip(*pairs, strict=True))
         inputs = tokenizer(prompts, text_target=targets, padding=True, return_tensors="pt").to(loop.DEVICE)
         inputs["labels"][inputs["labels"] == 0] = tune.IGNORED
-        loop.train(model, range(80), lambda _: model(**inputs).loss, rate=1e-2, folder=folder)
+        loop.train(model, range(100), lambda _: model(**inputs).loss, rate=1e-2, folder=folder)
         model.save_pretrained(folder)
         tokenizer.save_pretrained(folder)
         (folder / "summbot.json").write_text("{}")
@@ -226,6 +209,7 @@ def test_a_word_that_few_conversations_use_cannot_win_the_matching(writer, asked
 
 def test_gap_sentences_mask_the_most_central_message(writer):
     said = ["lunch is here", "the printer and the scanner are broken", "which printer?", "my scanner works"]
+    said.append("the scanner" + 400 * ".")  # Past the limit.
     notes = [Note(Message(str(at), "ops", Person("k", "Kay"), text), "0") for at, text in enumerate(said)]
     task = tasks.Task(Job("title", (notes[0].message,)), "0", tuple(note.message for note in notes))
     assert gap_sentences([task], tune.Trainee(writer("pegasus", 0))) == [

@@ -14,6 +14,7 @@ from summbot.models.seq2seq import load_seq2seq
 from summbot.training import loop
 from summbot.training.conversations import read_conversations
 from summbot.training.tune import examples
+from tests.training.tiny import untrained
 
 SUBJECTS = ["printer", "server", "build", "camera"]
 ROWS = [
@@ -36,17 +37,7 @@ def data(tmp_path):
 
 def tiny(family, folder):
     tokenizer = transformers.AutoTokenizer.from_pretrained(fetch("google/flan-t5-small").base)
-    ids = {"vocab_size": len(tokenizer), "pad_token_id": 0, "eos_token_id": 1, "decoder_start_token_id": 0}
-    if family == "t5":
-        config = transformers.T5Config(
-            d_model=64, d_kv=16, d_ff=64, num_layers=2, num_heads=4, dropout_rate=0, **ids
-        )
-    else:
-        each = {"layers": 2, "attention_heads": 4, "ffn_dim": 64}
-        sizes = {f"{side}_{size}": n for side in ("encoder", "decoder") for size, n in each.items()}
-        config = transformers.PegasusConfig(d_model=64, init_std=0.1, dropout=0, **sizes, **ids)
-    torch.manual_seed(0)
-    model = transformers.AutoModelForSeq2SeqLM.from_config(config)
+    model = untrained(family, tokenizer, layers=2)
     # LoRA leaves the output layer frozen, so it must be able to give a sure answer as it is.
     torch.nn.init.normal_(model.get_input_embeddings().weight)
     if family == "t5":

@@ -19,4 +19,4 @@ class Variant(StrEnum):
     SD2 = "sd2"
 
 
-DEFAULT_VARIANT = Variant.NONE
+DEFAULT_VARIANT = Variant.SD1  # It repeats itself least.
