@@ -10,7 +10,7 @@ from summbot.digest.interfaces import Larger, Models, Readers, Writer
 from summbot.digest.pipeline import Pipeline
 from summbot.models import shipped
 from summbot.models.checkpoints import ModelUnavailable
-from summbot.models.encoder import load_encoder, load_pair_scorer
+from summbot.models.encoder import load_encoder, load_finder, load_pair_scorer
 from summbot.models.heads import Head
 from summbot.models.seq2seq import load_seq2seq
 
@@ -48,13 +48,13 @@ def load_models(
     if meaning and role:
         readers = Readers(meaning, role, Head(weights / "linker.onnx"), Head(weights / "selector.onnx"))
     verifier = load(load_pair_scorer, weights / "verifier") if writer else None
-    reranker = load(load_pair_scorer, weights / "reranker") if readers and answering else None
+    finder = load(load_finder, weights / "finder") if readers and answering else None
     larger = None
     if endpoint and (checker := load(load_pair_scorer, CHECKER)):
         from summbot.models.endpoint import Endpoint  # aiohttp is slow to import, and most files need none.
 
         larger = Larger(Endpoint(endpoint), checker)
-    return Models(readers, writer, verifier, reranker, larger), failures
+    return Models(readers, writer, verifier, finder, larger), failures
 
 
 def load_pipeline(

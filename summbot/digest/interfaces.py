@@ -24,6 +24,11 @@ class PairScorer(Model, Protocol):
     def score(self, pairs: Sequence[tuple[str, str]]) -> Floats: ...
 
 
+class Finder(Model, Protocol):
+    def find(self, query: str, pages: Sequence[Sequence[str]]) -> list[Floats]:
+        """For each line of each page, the log odds that it answers."""
+
+
 class Head(Model, Protocol):
     """A small trained network over features and vectors."""
 
@@ -72,7 +77,7 @@ class Models:
     readers: Readers | None = None
     writer: Writer | None = None
     verifier: PairScorer | None = None
-    reranker: PairScorer | None = None
+    finder: Finder | None = None
     larger: Larger | None = None
 
 

@@ -173,9 +173,9 @@ class Pipeline:
 
     def answer(self, query: str, notes: Sequence[Note]) -> Answer:
         """Answer from whole conversations, of any rooms, each oldest first."""
-        hits = answer.evidence(answer.rerank(query, answer.retrieve(query, notes, self.models), self.models))
-        speakers = speakers_in([Excerpt(hit.conversation) for hit in hits])
-        said = [spoken(hit.note.message, speakers) for hit in hits]
+        odds = answer.rank(query, notes, self.models)
+        speakers = speakers_in([Excerpt(tuple(odds))])
+        said = [spoken(note.message, speakers) for note in answer.evidence(odds)]
         jobs = {
             message: Job("answer", (shortened(message),), query)
             for message in said

@@ -12,7 +12,7 @@ from summbot.digest.excerpt import Excerpt
 from summbot.digest.interfaces import NoMemo, PairScorer
 from summbot.digest.pipeline import Pipeline
 from summbot.digest.verify import TRUSTED, trust
-from summbot.training.conversations import Conversation, as_written, by_room
+from summbot.training.conversations import Conversation, as_written, by_room, questions
 from summbot.training.irc import LinkedRoom
 from summbot.training.verdicts import Pair
 
@@ -112,17 +112,30 @@ def verifying(verifier: PairScorer, pairs: Sequence[Pair]) -> Figures:
     }
 
 
-def answers(pipeline: Pipeline, conversations: Sequence[Conversation]) -> Figures:
-    """On whole rooms, split into topics by the linker."""
-    right, silent = [], []
+def answers(pipeline: Pipeline, conversations: Sequence[Conversation]) -> dict[str, Figures]:
+    """On whole rooms, split into topics by the linker. A room's first questions are terser than its later."""
+    totals: dict[str, Counter[str]] = {"first": Counter(), "later": Counter()}
     for name, members in by_room(conversations).items():
         notes = pipeline.link(as_written(name, members).messages, [])
-        for conversation in members:
-            if conversation.query:
-                cited = {line.source.message for line in pipeline.answer(conversation.query, notes).lines}
-                right.append(any(conversation.chat()[at].id in cited for at in conversation.answer_evidence))
-            silent += [not pipeline.answer(query, notes).lines for query in conversation.unanswerable]
+        later = {query for each in members for query, _ in each.questions}
+        for query, answering in questions(members):
+            cited = {line.source.message for line in pipeline.answer(query, notes).lines}
+            total = totals["later" if query in later else "first"]
+            if answering:
+                total.update(
+                    answerable=1, answered=bool(cited), right=bool(cited & answering), cited=len(cited)
+                )
+            else:
+                total.update(unanswerable=1, silent=not cited)
+    totals["all"] = totals["first"] + totals["later"]
     return {
-        "right message cited": percent(sum(right), len(right)),
-        "silent when unanswerable": percent(sum(silent), len(silent)),
+        kind: {
+            "answerable": total["answerable"],
+            "right message cited": percent(total["right"], total["answerable"]),
+            "only wrong ones cited": percent(total["answered"] - total["right"], total["answerable"]),
+            "messages an answer": round(total["cited"] / max(total["answered"], 1), 1),
+            "unanswerable": total["unanswerable"],
+            "silent when unanswerable": percent(total["silent"], total["unanswerable"]),
+        }
+        for kind, total in totals.items()
     }

@@ -3,22 +3,22 @@
 import sys
 from pathlib import Path
 
-from summbot.digest.interfaces import Models, Readers
-from summbot.digest.pipeline import Pipeline
+from summbot.digest.interfaces import Readers
 from summbot.models import shipped
 from summbot.models.encoder import load_encoder
 from summbot.models.heads import Head
 from summbot.models.seq2seq import load_seq2seq
 from summbot.training.conversations import corpus
+from summbot.training.finder import labelled_pages, train_finder
 from summbot.training.irc import read_logs
 from summbot.training.linker import train_linker
-from summbot.training.scorers import answer_pairs, train_scorer
 from summbot.training.selector import train_selector
 from summbot.training.sheets import HELD_BACK
 from summbot.training.tune import tune
 from summbot.training.verdicts import judged_pairs
+from summbot.training.verifier import train_verifier
 
-PARTS = ("selector", "linker", "reranker", "writer", "verifier")  # Each may need those before it.
+PARTS = ("selector", "linker", "finder", "writer", "verifier")  # Each may need those before it.
 
 
 def rebuild(data: Path, out: Path, part: str) -> None:
@@ -29,7 +29,7 @@ def rebuild(data: Path, out: Path, part: str) -> None:
         tune(conversations, out / "writer", shipped.WRITER_BASE)
     elif part == "verifier":
         pairs = list(judged_pairs(corpus(data), load_seq2seq(str(out / "writer")), "train"))
-        train_scorer(shipped.VERIFIER_BASE, pairs, out / "verifier", epochs=2)
+        train_verifier(shipped.VERIFIER_BASE, pairs, out / "verifier", epochs=2)
     elif part == "linker":
         logs = list(read_logs(data, "train"))
         del logs[HELD_BACK]
@@ -37,8 +37,9 @@ def rebuild(data: Path, out: Path, part: str) -> None:
     else:
         encoders = load_encoder(shipped.MEANING), load_encoder(str(out / "role"))
         readers = Readers(*encoders, Head(out / "linker.onnx"), Head(out / "selector.onnx"))
-        pairs = list(answer_pairs(conversations, Pipeline(Models(readers))))
-        train_scorer(shipped.RERANKER_BASE, pairs, out / "reranker", epochs=2)
+        train_finder(
+            shipped.FINDER_BASE, list(labelled_pages(conversations, readers)), out / "finder", epochs=1
+        )
 
 
 if __name__ == "__main__":

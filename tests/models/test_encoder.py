@@ -6,7 +6,8 @@ import pytest
 import torch
 import transformers
 
-from summbot.models.encoder import PAIR_TOKENS, PairScorer, load_encoder, load_pair_scorer
+from summbot.models import shipped
+from summbot.models.encoder import PAIR_TOKENS, PairScorer, load_encoder, load_finder, load_pair_scorer
 
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 RANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
@@ -85,3 +86,11 @@ def test_an_adapter_is_merged_with_its_own_classifier(tmp_path, convert_here):
 def test_a_model_without_a_classifier_is_not_given_a_random_one(convert_here):
     with pytest.raises(ValueError, match="no weights for classifier"):
         convert_here(EMBEDDER, "scorer")
+
+
+def test_lines_past_the_end_of_a_page_never_answer():
+    finder = load_finder(str(shipped.WEIGHTS / "finder"))
+    lines = ["Kim: " + "字" * 500, "Ben: the backups run at 03:00"]
+    cut, whole, odd = finder.find("when do the backups run?", [lines, lines[::-1], ["\ud83d", "</s>"]])
+    assert cut[1] < -1000 < 0 < whole[0]
+    assert np.isfinite(odd).all()
