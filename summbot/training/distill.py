@@ -15,6 +15,7 @@ from summbot.digest.interfaces import PairScorer, Writer
 from summbot.digest.transcript import Transcript
 from summbot.digest.write import Job
 from summbot.models import shipped
+from summbot.models.convert.export import quieten_libraries
 from summbot.models.convert.fetch import fetch
 from summbot.models.runtime import padded, real_tokens
 from summbot.models.student import DECODER, DESCRIPTION, Variant
@@ -90,6 +91,7 @@ def distill(
 ) -> list[float]:
     """Leaves a student in `out`, and returns the losses."""
     base = fetch(shipped.MEANING).base
+    quieten_libraries()
     tokenizer = AutoTokenizer.from_pretrained(base).backend_tokenizer
     tokenizer.no_padding()
     tokenizer.enable_truncation(MAX_PIECES)

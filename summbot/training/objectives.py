@@ -12,4 +12,4 @@ class Objective(StrEnum):
     GAP_SENTENCES = "gap-sentences"
 
 
-DEFAULT_OBJECTIVE = Objective.MATCHING
+DEFAULT_OBJECTIVE = Objective.PARTIAL  # Judged best, by less than the noise.
