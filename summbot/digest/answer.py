@@ -14,9 +14,9 @@ from summbot.digest.vectors import unpack
 from summbot.digest.words import content, is_foreign
 
 # These three are log odds, and were set on the dev rooms.
-_RELEVANCE = 5  # The finder reads a page at a time, and cannot see that another is more to the point.
-_BOLDNESS = 1
-_RUNNER_UP = 2  # How far below the best another answer may be.
+_RELEVANCE = 4  # The finder reads a page at a time, and cannot see that another is more to the point.
+_CAUTION = 0.3  # Enough for silence on 85% of the unanswerable questions.
+_RUNNER_UP = 2.5  # How far below the best another answer may be.
 _MOST_EVIDENCE = 3
 _SAME_THING = 0.85
 _TURN = 4  # Messages.
@@ -39,7 +39,7 @@ def rank(query: str, notes: Sequence[Note], models: Models) -> dict[Note, float]
     }
     nearest = max(near.values())
     return {
-        note: float(odds + np.log(standing[note]) + _RELEVANCE * (near[note] - nearest) + _BOLDNESS)
+        note: float(odds + np.log(standing[note]) + _RELEVANCE * (near[note] - nearest) - _CAUTION)
         for note, odds in zip(read, found, strict=True)
     }
 
