@@ -1,4 +1,5 @@
 import json
+import logging
 import os
 import sys
 from dataclasses import dataclass
@@ -36,7 +37,8 @@ def summbot(monkeypatch, capsys, tmp_path):
             app.main()
         return Result(stop.value.code, *capsys.readouterr())
 
-    return call
+    yield call
+    logging.getLogger("summbot").setLevel(logging.NOTSET)  # Doctor quietens it.
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """Requests to the homeserver. Failures are raised, and name only the status and the error code."""
 
 import json
+import re
 from urllib.parse import quote
 
 import aiohttp
@@ -9,6 +10,8 @@ from summbot.cards import TryLater, Undeliverable
 from summbot.platforms.matrix.translate import Json, dig, string
 
 TIMEOUT = aiohttp.ClientTimeout(connect=15, sock_read=120)  # Joining a room on another server is slow.
+_MAX_DEPTH = 100
+_STRING_OR_BRACKET = re.compile(rb'"(?:[^"\\]|\\.)*+"|([\[{])|([\]}])')
 
 
 class Refused(Undeliverable):
@@ -20,6 +23,23 @@ class Refused(Undeliverable):
 
 class SignedOut(TryLater):
     """The token is no longer good. The sync loop stops the bot; a card waits for the next start."""
+
+
+def parse(data: bytes) -> object:
+    """Anybody can send an event that nests too deeply to parse, and the sync that holds it must go on."""
+    try:
+        return json.loads(data)
+    except RecursionError:
+        kept, start, depth = [], 0, 0
+        for token in _STRING_OR_BRACKET.finditer(data):
+            depth += bool(token[1]) - bool(token[2])
+            if token[1] and depth == _MAX_DEPTH + 1:
+                kept.append(data[start : token.start()])
+            elif token[2] and depth == _MAX_DEPTH:
+                start = token.end()
+        if depth:
+            return None
+        return json.loads(b"null".join([*kept, data[start:]]))
 
 
 class Server:
@@ -67,7 +87,7 @@ class Server:
         except (aiohttp.ClientError, TimeoutError) as error:
             raise TryLater(f"the homeserver cannot be reached ({type(error).__name__})") from None
         try:
-            answer = json.loads(data)
+            answer = parse(data)
         except ValueError:
             answer = None
         if status == 200 and isinstance(answer, dict | list):
