@@ -21,7 +21,9 @@ def lay_out(card: Card, zone: tzinfo, length: Length = "normal") -> Page:
     sections: list[Section] = []
     if card.answer:
         lines = [_row(line) for line in card.answer.lines]
-        sections.append(Section(tuple(lines) or ((Span("I found nothing on that in the messages."),),)))
+        sections.append(
+            Section(tuple(lines) or ((Span("I found nothing on that, but may have missed it."),),))
+        )
     overview = len(card.rooms) > 1
     headline = _headline(card, zone)
     if card.rooms:

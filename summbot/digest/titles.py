@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from summbot.digest.quotes import one_line
 from summbot.digest.secrets import HIDDEN
-from summbot.digest.words import CODE, MENTION, URL, asserts, content
+from summbot.digest.verify import NEGATIONS
+from summbot.digest.words import CODE, MENTION, URL, asserts, content, words
 
 _WORDS = 6
 _CHARS = 60
@@ -33,6 +34,7 @@ def own_title(opening: str, texts: Sequence[str]) -> str:
         clause[start:end]
         for clause in clauses
         for start in range(len(clause))
+        if not _negates(clause[:start])
         for end in range(start + 1, min(start + _WORDS, len(clause)) + 1)
         if content(clause[start]) and content(clause[end - 1]) and not asserts(" ".join(clause[start:end]))
     ]
@@ -45,6 +47,16 @@ def own_title(opening: str, texts: Sequence[str]) -> str:
         )
 
     return _shaped(" ".join(max(phrases, key=weight)).strip("\"'*_"))
+
+
+def _negates(before: Sequence[str]) -> bool:
+    """Whether the next telling word is denied. Cut off from its "not", it would say the opposite."""
+    for word in reversed(before):
+        if NEGATIONS.intersection(words(word)):
+            return True
+        if content(word):
+            break
+    return False
 
 
 def _shaped(title: str) -> str:

@@ -12,7 +12,7 @@ from summbot.digest.words import FUNCTION_WORDS, content, stem, words, wordset
 TRUSTED = {"sentence": 0.93, "title": 0.88, "answer": 0.97}
 MAX_WORDS = 28
 GENDERED = wordset("he she him her his hers himself herself hes shes")
-_NEGATIONS = wordset(
+NEGATIONS = wordset(
     """no not never none nobody nothing neither nor without cannot cant couldnt didnt doesnt dont hasnt
     havent hadnt isnt arent wasnt werent wont wouldnt shouldnt unable"""
 )
@@ -67,11 +67,11 @@ def passes_rules(sentence: str, speaker: str, source: str) -> bool:
 
 def _keeps_negation(sentence: str, source: str) -> bool:
     """No "not" is added, and none is dropped from a word that the sentence goes on to use."""
-    if _NEGATIONS.intersection(words(sentence)):
-        return bool(_NEGATIONS.intersection(words(source)))
+    if NEGATIONS.intersection(words(sentence)):
+        return bool(NEGATIONS.intersection(words(source)))
     for clause in re.split(r"[.,;!?]\s", source):
-        telling = [word for word in words(clause) if word in _NEGATIONS or word not in FUNCTION_WORDS]
-        if any(word in _NEGATIONS and _stems(after) & _stems(sentence) for word, after in pairwise(telling)):
+        telling = [word for word in words(clause) if word in NEGATIONS or word not in FUNCTION_WORDS]
+        if any(word in NEGATIONS and _stems(after) & _stems(sentence) for word, after in pairwise(telling)):
             return False
     return True
 

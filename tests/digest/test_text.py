@@ -9,6 +9,7 @@ from summbot.chat import Message, UserError
 from summbot.digest.quotes import quote
 from summbot.digest.secrets import HIDDEN, hide_secrets
 from summbot.digest.times import parse_time
+from summbot.digest.titles import own_title
 from summbot.digest.transcript import Transcript
 from summbot.digest.words import is_foreign
 from tests.digest.room import chat, person
@@ -155,3 +156,9 @@ def test_any_time_is_read_or_refused(text):
         assert parse_time(text, NOW).utcoffset() is not None
     except UserError as error:
         assert "2026-03-02" in str(error)
+
+
+@pytest.mark.parametrize("denial", ["hasn't", "has not", "never", "has not been"])
+def test_a_title_cut_from_a_message_keeps_its_negation(denial):
+    opening = f"the vendor {denial} approved the quarterly security budget request"
+    assert not own_title(opening, [opening, "approved budget"]).startswith("Approved")
