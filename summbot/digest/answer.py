@@ -31,10 +31,10 @@ def rank(query: str, notes: Sequence[Note], models: Models) -> dict[Note, float]
         shares = overlap(query, read) + 1e-4 * np.arange(1, len(read) + 1)  # The later of equals.
         return dict(zip(read, np.log(shares / (1.02 - shares.clip(max=1))).tolist(), strict=True))
     found = np.concatenate(models.finder.find(query, [[as_line(note) for note in page] for page in laid_out]))
+    topics = {(note.message.room, note.topic) for note in read}
     standing = {
         note: 1.01 - tags[Tag.SUPERSEDED]
-        for group in conversations(near)
-        if not set(read).isdisjoint(group)
+        for group in conversations(note for note in near if (note.message.room, note.topic) in topics)
         for note, tags in zip(group, tag(group, models.readers.selector), strict=True)
     }
     nearest = max(near.values())

@@ -54,20 +54,18 @@ def pages(scores: dict[Note, float]) -> list[list[Note]]:
     for note, score in scores.items():
         lately[note.message.room] = max(score, _FADING * lately.get(note.message.room, 0))
         promise[note] = 0.6 * score + 0.4 * lately[note.message.room]
-    chosen, left = set(), _READ_CHARACTERS
+    sizes, left = {}, _READ_CHARACTERS
     for note in sorted(promise, key=lambda note: -promise[note]):
-        if (left := left - len(as_line(note))) < 0:
+        size = len(as_line(note))
+        if size > left:
             break
-        chosen.add(note)
-    groups = conversations(note for note in scores if note in chosen)
+        sizes[note], left = size, left - size
+    groups = conversations(note for note in scores if note in sizes)
     laid_out: list[list[Note]] = []
     for group in sorted(groups, key=lambda group: -max(promise[note] for note in group)):
         for at, note in enumerate(group):
             coming = [note] if at else group  # Rather a new page than a conversation cut in two.
-            if (
-                not laid_out
-                or sum(len(as_line(each)) for each in (*laid_out[-1], *coming)) > _PAGE_CHARACTERS
-            ):
+            if not laid_out or sum(sizes[each] for each in (*laid_out[-1], *coming)) > _PAGE_CHARACTERS:
                 laid_out.append([])
             laid_out[-1].append(note)
     return laid_out
