@@ -7,7 +7,6 @@ from pathlib import Path
 
 import yaml
 
-from summbot.cli.wiring import CHECKER
 from summbot.digest import support, verify
 from summbot.digest.words import is_foreign
 from summbot.models import shipped
@@ -19,7 +18,7 @@ WORDINGS = ("standard", "plain", "expert")
 def main(half: str) -> None:
     cases = yaml.safe_load(Path(__file__).with_name("sentences.yaml").read_bytes())
     cases = {name: listed[["design", "report"].index(half) :: 2] for name, listed in cases.items()}
-    checker, verifier = load_pair_scorer(CHECKER), load_pair_scorer(str(shipped.WEIGHTS / "verifier"))
+    checker, verifier = load_pair_scorer(shipped.CHECKER), load_pair_scorer(str(shipped.WEIGHTS / "verifier"))
     passed, tried = Counter(), Counter()
 
     def count(outcome: bool, *rows: str) -> None:

@@ -19,7 +19,6 @@ Loaded = TypeVar("Loaded")
 
 NO_WRITER = "The summary model could not be loaded, so this card is made of quotes."
 INCOMPLETE = "Some models could not be loaded, so this card is rougher and quotes more."
-CHECKER = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"  # Of a larger model's sentences.
 
 
 def load_models(
@@ -50,7 +49,7 @@ def load_models(
     verifier = load(load_pair_scorer, weights / "verifier") if writer else None
     finder = load(load_finder, weights / "finder") if readers and answering else None
     larger = None
-    if endpoint and (checker := load(load_pair_scorer, CHECKER)):
+    if endpoint and (checker := load(load_pair_scorer, shipped.CHECKER)):
         from summbot.models.endpoint import Endpoint  # aiohttp is slow to import, and most files need none.
 
         larger = Larger(Endpoint(endpoint), checker)

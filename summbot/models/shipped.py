@@ -7,3 +7,4 @@ MEANING = "sentence-transformers/all-MiniLM-L6-v2"
 WRITER_BASE = "google/flan-t5-base"
 VERIFIER_BASE = "cross-encoder/nli-MiniLM2-L6-H768"
 FINDER_BASE = "deepset/roberta-base-squad2"
+CHECKER = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"  # Of a larger model's sentences.

@@ -10,7 +10,7 @@ from zipfile import ZipFile
 import pytest
 from hatchling.builders.wheel import WheelBuilder
 
-from summbot.cli.wiring import CHECKER, load_models
+from summbot.cli.wiring import load_models
 from summbot.config import ModelSettings
 from summbot.models import encoder, seq2seq, shipped
 from summbot.models.cache import CACHE_VARIABLE, converted
@@ -65,7 +65,7 @@ def test_the_models_are_pinned_and_a_copy_of_them_needs_no_hub(installed, tmp_pa
     for module in (encoder, seq2seq):
         monkeypatch.setattr(module, "converted", recorded)
     assert load_models(ModelSettings().name)[1] == []
-    sources = {adapter_base(locate(name)) or name for name in [*used, CHECKER]}
+    sources = {adapter_base(locate(name)) or name for name in [*used, shipped.CHECKER]}
     assert {source for source in sources if not source.startswith(str(shipped.WEIGHTS))} <= REVISIONS.keys()
 
     for folder in used.values():
